@@ -1,0 +1,1 @@
+"""What the problems are: data, kernels, losses, models, and their CVXPY programs."""

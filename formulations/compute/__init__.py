@@ -1,0 +1,1 @@
+"""Machinery under the mathematics: compiled loops, threads and row blocks."""

@@ -1,0 +1,50 @@
+"""Per-row data that is either here, whole, or spread over a cluster in blocks of rows.
+
+Code that touches rows only through `each` and `total` runs in both settings. In memory they are
+plain calls: that is the case of one block.
+"""
+
+from __future__ import annotations
+
+import operator
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import reduce
+from typing import Any, TypeVar, cast
+
+Result = TypeVar("Result")
+
+
+class Blocks(ABC):
+    """One value for each block of rows, held elsewhere."""
+
+    @abstractmethod
+    def apply(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> Blocks:
+        """Call `function` on every block, giving it that block's part of any `Blocks` argument."""
+
+    @abstractmethod
+    def total(self) -> Any:
+        """The sum of the blocks' values, by `add`."""
+
+
+def each(function: Callable[..., Result], *arguments: Any) -> Result:
+    """A per-row result, which stays beside its rows."""
+    for argument in arguments:
+        if Blocks in type(argument).__mro__:  # several times quicker than isinstance on an ABC
+            return cast(Result, argument.apply(function, arguments))
+    return function(*arguments)
+
+
+def total(function: Callable[..., Result], *arguments: Any) -> Result:
+    """A small result, summed over the blocks."""
+    result = each(function, *arguments)
+    return cast(Result, result.total()) if Blocks in type(result).__mro__ else result
+
+
+def add(*parts: Any) -> Any:
+    """Sum values, and tuples of values field by field."""
+    first = parts[0]
+    if not isinstance(first, tuple):
+        return reduce(operator.add, parts)
+    fields = [add(*field) for field in zip(*parts, strict=True)]
+    return type(first)(*fields) if hasattr(first, "_fields") else tuple(fields)

@@ -1,0 +1,69 @@
+"""How inner loops are compiled: serial, without the GIL, and cached on disk.
+
+Numba's own parallel layers abort under fork or under Python threads, so `threads` supplies the
+parallelism. Numba stamps a cache with the caller's file alone: after editing a compiled function
+that another file calls, delete the `__pycache__` folders.
+"""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event, types
+from numba.extending import intrinsic
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def _jit(function: Function, **options: Any) -> Function:
+    try:
+        return cast(Function, numba.njit(cache=True, **_OPTIONS, **options)(function))
+    except RuntimeError:  # no writable cache folder
+        return cast(Function, numba.njit(**_OPTIONS, **options)(function))
+
+
+def compiled(function: Function) -> Function:
+    """Compile a loop whose sums may be reordered. Infinities and NaN keep their meaning."""
+    return _jit(function, fastmath={"contract", "reassoc", "nsz"})
+
+
+def compiled_in_order(function: Function) -> Function:
+    """Compile code that depends on the order of its additions."""
+    return _jit(function, fastmath={"contract"})
+
+
+def _reinterpretation(counterpart: dict[Any, Any]) -> Any:
+    def typer(_context: Any, value: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            return builder.bitcast(arguments[0], context.get_value_type(signature.return_type))
+
+        return counterpart[value](value), emit
+
+    return intrinsic(typer)
+
+
+bits_of = _reinterpretation({types.float64: types.int64, types.float32: types.int32})
+float_from = _reinterpretation({types.int64: types.float64, types.int32: types.float32})
+
+
+class _Notice(event.Listener):  # type: ignore[misc]
+    """Explains the pause of a first run, once."""
+
+    shown = False
+
+    def on_start(self, started: Any) -> None:
+        module = started.data["dispatcher"].py_func.__module__ or ""
+        if not self.shown and module.startswith(("formulations.", "solvers.")):
+            self.shown = True
+            print("marginkit: compiling inner loops; later runs reuse them.", file=sys.stderr)
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Notice())

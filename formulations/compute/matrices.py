@@ -1,0 +1,184 @@
+"""The few operations on a data matrix whose dense and sparse forms differ."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from formulations.compute.blocks import add
+from formulations.compute.compiler import compiled
+from formulations.compute.threads import parallel_map, pieces
+from formulations.types import Array, Matrix
+
+MEMORY_BOUND = 4  # reading an entry costs about this many multiply-adds at BLAS speed
+
+
+def is_dense(X: Matrix) -> bool:
+    return isinstance(X, np.ndarray)
+
+
+def dense(X: Matrix) -> Array:
+    array: Array = X if is_dense(X) else X.toarray()
+    return array
+
+
+def stack(parts: Sequence[Matrix]) -> Matrix:
+    """The parts one above another, stored as the first is."""
+    if is_dense(parts[0]):
+        return np.vstack([dense(part) for part in parts])
+    return sp.vstack([sp.csr_array(part) for part in parts], format="csr")
+
+
+def unsigned(indices: Array) -> Array:
+    """Indices that compiled code need not test for a negative sign."""
+    return indices.view(np.uint32 if indices.itemsize == 4 else np.uint64)
+
+
+def parts(X: Matrix) -> tuple[Array, Array, Array]:
+    """A CSR matrix as compiled code takes it."""
+    return X.data, unsigned(X.indices), unsigned(X.indptr)
+
+
+def _row_pieces(X: Matrix, cost_per_entry: float = MEMORY_BOUND) -> list[slice]:
+    return pieces(X.shape[0], cost_per_entry * X.size / max(X.shape[0], 1))
+
+
+def _over_rows(
+    X: Matrix, if_dense: Callable[..., Any], if_sparse: Callable[..., Any], *per_row: Array
+) -> Callable[..., list[Any]]:
+    """Run a compiled loop on pieces of X, with the matching pieces of the per-row arrays."""
+
+    def run(*shared: Any) -> list[Any]:
+        def on(rows: slice) -> Any:
+            own = [array[rows] for array in per_row]
+            if is_dense(X):
+                return if_dense(X[rows], *own, *shared)
+            data, columns, starts = parts(X)
+            return if_sparse(data, columns, starts[rows.start : rows.stop + 1], *own, *shared)
+
+        return parallel_map(on, _row_pieces(X))
+
+    return run
+
+
+def times(X: Matrix, w: Array) -> Array:
+    """X·w."""
+    out = np.empty(X.shape[0])
+    _over_rows(X, _dense_times, _sparse_times, out)(w, False)
+    return out
+
+
+def squares_times(X: Matrix, w: Array) -> Array:
+    """(X ∘ X)·w."""
+    out = np.empty(X.shape[0])
+    _over_rows(X, _dense_times, _sparse_times, out)(w, True)
+    return out
+
+
+def combine(X: Matrix, beta: Array) -> Array:
+    """Xᵀβ, reading only the rows where β is not zero."""
+    result: Array = add(*_over_rows(X, _dense_combine, _sparse_combine, beta)(X.shape[1], False))
+    return result
+
+
+def combine_squares(X: Matrix, beta: Array) -> Array:
+    """(X ∘ X)ᵀβ."""
+    result: Array = add(*_over_rows(X, _dense_combine, _sparse_combine, beta)(X.shape[1], True))
+    return result
+
+
+def equal_rows(X: Matrix) -> Array:
+    """For each row, the number of the first row that equals it."""
+    keys = times(X, np.random.default_rng(0).standard_normal(X.shape[1]))
+    _, firsts, inverse = np.unique(keys, return_index=True, return_inverse=True)
+    first: Array = firsts[inverse]
+    repeats = np.flatnonzero(first != np.arange(len(first)))
+    if len(repeats):  # equal keys are only a hint
+        differing = repeats[abs(X[repeats] - X[first[repeats]]).sum(axis=1) != 0]
+        first[differing] = differing
+    return first
+
+
+def weighted_gram(X: Matrix, weight: Array) -> Array:
+    """Xᵀ diag(weight) X, for weights ≥ 0, reading only the rows that have weight."""
+    d = X.shape[1]
+    if not is_dense(X):
+        lower = _sparse_gram(*parts(X), weight, d)
+        return np.asarray(lower + np.tril(lower, -1).T)
+    rows = np.flatnonzero(weight)
+    step = max(2**15 // d, 1024)  # the scaled copy stays in cache, or at least small
+
+    def on(piece: slice) -> Array:
+        gram = np.zeros((d, d))
+        for start in range(piece.start, piece.stop, step):
+            chosen = rows[start : min(start + step, piece.stop)]
+            scaled = X.take(chosen, axis=0)
+            scaled *= np.sqrt(weight[chosen])[:, None]
+            gram += scaled.T @ scaled
+        return gram
+
+    work, result = pieces(len(rows), d * (d / 2 + 4 * MEMORY_BOUND)), np.zeros((d, d))
+    for first in range(0, len(work), 16):  # so that few d x d parts are alive at once
+        result += add(*parallel_map(on, work[first : first + 16]))
+    return result
+
+
+@compiled
+def _dense_times(X: Array, out: Array, w: Array, squared: bool) -> None:
+    for i in range(X.shape[0]):
+        total = 0.0
+        for j in range(X.shape[1]):
+            total += X[i, j] * (X[i, j] * w[j] if squared else w[j])
+        out[i] = total
+
+
+@compiled
+def _sparse_times(
+    data: Array, columns: Array, starts: Array, out: Array, w: Array, squared: bool
+) -> None:
+    for i in range(len(out)):
+        total = 0.0
+        for k in range(starts[i], starts[i + 1]):
+            total += data[k] * (data[k] * w[columns[k]] if squared else w[columns[k]])
+        out[i] = total
+
+
+@compiled
+def _dense_combine(X: Array, beta: Array, d: int, squared: bool) -> Array:
+    out = np.zeros(d)
+    for i in range(len(beta)):
+        factor = beta[i]
+        if factor != 0.0:
+            for j in range(d):
+                out[j] += X[i, j] * (X[i, j] * factor if squared else factor)
+    return out
+
+
+@compiled
+def _sparse_combine(
+    data: Array, columns: Array, starts: Array, beta: Array, d: int, squared: bool
+) -> Array:
+    out = np.zeros(d)
+    for i in range(len(beta)):
+        factor = beta[i]
+        if factor != 0.0:
+            for k in range(starts[i], starts[i + 1]):
+                out[columns[k]] += data[k] * (data[k] * factor if squared else factor)
+    return out
+
+
+@compiled
+def _sparse_gram(data: Array, columns: Array, starts: Array, weight: Array, d: int) -> Array:
+    """The lower triangle. Each row's columns must be sorted."""
+    out = np.zeros((d, d))
+    for i in range(len(weight)):
+        if weight[i] != 0.0:
+            for k in range(starts[i], starts[i + 1]):
+                factor, line = weight[i] * data[k], out[columns[k]]
+                for m in range(starts[i], k):
+                    line[columns[m]] += factor * data[m]
+                line[columns[k]] += factor * data[k]
+    return out

@@ -1,0 +1,144 @@
+"""Parallel loops on one shared pool of Python threads.
+
+Work is cut into pieces by its size alone, so results do not depend on the number of cores. Pieces
+are short and the caller takes part, so Ctrl-C is seen between them.
+"""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+from typing import Any, TypeVar
+
+import joblib
+import scipy.linalg  # noqa: F401  (loads SciPy's BLAS before the controller looks for it)
+from threadpoolctl import ThreadpoolController
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+SHORTEST_PIECE = 2e6  # in multiply-adds at BLAS speed: less does not repay waking a thread
+LONGEST_PIECE = 1e9
+
+_allowed: ContextVar[int | None] = ContextVar("allowed", default=None)
+_abandoned: ContextVar[tuple[threading.Event, ...]] = ContextVar("abandoned", default=())
+
+
+@cache
+def _cores() -> int:
+    return int(joblib.cpu_count())
+
+
+@cache
+def _blas() -> Any:
+    return ThreadpoolController().select(user_api="blas")
+
+
+class _Shared:
+    """The pool, and a count of the callers that need BLAS to stay on one thread."""
+
+    def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        self.pool = ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="marginkit")
+        self.lock = threading.Lock()
+        self.callers = 0
+        self.limit: Any = None
+
+    def __enter__(self) -> None:
+        with self.lock:
+            if self.callers == 0:
+                self.limit = _blas().limit(limits=1)
+            self.callers += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self.lock:
+            self.callers -= 1
+            if self.callers == 0:
+                self.limit.restore_original_limits()
+
+
+_shared = _Shared()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_shared.reset)
+
+
+def thread_count() -> int:
+    """Threads for a loop started here. joblib and Dask cap their workers by OMP_NUM_THREADS."""
+    cap = os.environ.get("OMP_NUM_THREADS", "")
+    return _allowed.get() or (min(int(cap), _cores()) if cap.isdigit() else 0) or _cores()
+
+
+@contextmanager
+def using_threads(n_jobs: int | None = None) -> Iterator[None]:
+    """Allow `n_jobs` threads (-1 is all cores), and keep BLAS from adding its own."""
+    if n_jobs is not None and n_jobs < 0:
+        n_jobs = max(1, _cores() + 1 + n_jobs)
+    token = _allowed.set(n_jobs or _allowed.get())
+    try:
+        with _shared:
+            yield
+    finally:
+        _allowed.reset(token)
+
+
+def stop_if_abandoned() -> None:
+    """End a long piece of work whose loop was interrupted in another thread."""
+    if any(flag.is_set() for flag in _abandoned.get()):
+        raise KeyboardInterrupt
+
+
+def parallel_map(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """`[function(item) for item in items]` on all allowed threads. Nested loops run serially."""
+    helpers = min(thread_count(), len(items)) - 1 if len(items) > 1 else 0
+    if helpers == 0:
+        stop_if_abandoned()
+        return [function(item) for item in items]
+    waiting = deque(enumerate(items))
+    results: list[Any] = [None] * len(items)
+    failures: list[BaseException] = []
+    abandoned = threading.Event()
+
+    def work() -> None:
+        tokens = _allowed.set(1), _abandoned.set((*_abandoned.get(), abandoned))
+        try:
+            while not abandoned.is_set():
+                try:
+                    position, item = waiting.popleft()
+                except IndexError:
+                    return
+                results[position] = function(item)
+        except BaseException as failure:
+            failures.append(failure)
+            abandoned.set()
+        finally:
+            _allowed.reset(tokens[0])
+            _abandoned.reset(tokens[1])
+
+    with _shared:
+        jobs = [_shared.pool.submit(work) for _ in range(helpers)]
+        try:
+            work()
+            wait([job for job in jobs if not job.cancel()])
+        finally:
+            abandoned.set()
+    if failures:
+        raise failures[0]
+    return results
+
+
+def pieces(length: int, cost_each: float, multiple: int = 1) -> list[slice]:
+    """Cut `range(length)` into slices worth a thread each."""
+    cost = length * cost_each
+    if cost < 2 * SHORTEST_PIECE:
+        return [slice(0, length)]
+    count = 2 * round(max((cost / SHORTEST_PIECE) ** 0.5 / 3, cost / LONGEST_PIECE / 2, 1))
+    size = -(-length // (count * multiple)) * multiple
+    return [slice(start, min(start + size, length)) for start in range(0, length, size)]

@@ -1,0 +1,1 @@
+"""Kernels, and the matrices that they stand for."""

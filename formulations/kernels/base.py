@@ -1,0 +1,220 @@
+"""What a kernel is, and the ways to make one from others."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from numbers import Real
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+from formulations import checks
+from formulations.compute import matrices
+from formulations.errors import InputError
+from formulations.kernels.definite import require_psd
+from formulations.kernels.gram import Evaluated, Gram
+from formulations.types import EPS, Array, Matrix
+
+if TYPE_CHECKING:
+    from formulations.data import Dataset
+
+PSD_TEST_ROWS = 5_000
+
+
+class Kernel(ABC):
+    """A positive semidefinite function k(a, b). Sums, products and positive multiples are too."""
+
+    def __call__(self, A: Any, B: Any = None) -> Array:
+        """The matrix of k(a, b), with a row for each row of A. `gamma="scale"` comes from A."""
+        from formulations.data import Dataset
+
+        data = Dataset.read(A, None, None, "unlabelled")
+        kernel = self.fitted(data)
+        return kernel.evaluate(data.X, data.X if B is None else data.schema.conform(B, "B"))
+
+    def fitted(self, data: Dataset) -> Kernel:
+        """This kernel, with whatever it takes from the data filled in."""
+        return self
+
+    @abstractmethod
+    def evaluate(self, B: Matrix, A: Matrix) -> Array:
+        """k(b, a) for all pairs, on points that were already checked."""
+
+    def gram(self, B: Matrix, A: Matrix) -> Gram:
+        """The same matrix, unevaluated."""
+        return Evaluated(self.evaluate, B, A)
+
+    def diagonal(self, X: Matrix) -> Array:
+        """k(x, x) for each row."""
+        chunks = (X[start : start + 64] for start in range(0, X.shape[0], 64))
+        return np.concatenate([self.evaluate(chunk, chunk).diagonal() for chunk in chunks])
+
+    def explicit(self) -> FeatureMap:
+        """The same kernel, as the inner product of features that can be written down."""
+        raise InputError(
+            f"kernel: {self!r} has no finite feature map. Use a linear or polynomial kernel."
+        )
+
+    @property
+    def separates_all(self) -> bool:
+        """Whether distinct points can always be separated: K is then strictly definite."""
+        return False
+
+    @property
+    def caveats(self) -> tuple[str, ...]:
+        """What a certificate under this kernel must say."""
+        return ()
+
+    def __add__(self, other: Any) -> Kernel:
+        return Sum(self, _operand(other))
+
+    def __mul__(self, other: Any) -> Kernel:
+        if isinstance(other, Real):
+            return Scaled(self, float(other))
+        return Product(self, _operand(other))
+
+    __radd__ = __add__
+    __rmul__ = __mul__
+    __array_ufunc__: ClassVar[None] = None  # so that a NumPy number defers to __rmul__
+
+
+def _operand(other: Any) -> Kernel:
+    if not callable(other):
+        raise InputError(f"kernel: a kernel cannot be combined with {other!r} in that way.")
+    return other if isinstance(other, Kernel) else Custom(other)
+
+
+class FeatureMap(Kernel):
+    """A kernel whose features can be written down, so that its models are linear in them."""
+
+    @abstractmethod
+    def transform(self, X: Matrix) -> Matrix:
+        """φ(x) for each row."""
+
+    def evaluate(self, B: Matrix, A: Matrix) -> Array:
+        return matrices.dense(self.transform(B) @ self.transform(A).T)
+
+    def explicit(self) -> FeatureMap:
+        return self
+
+
+@dataclass(frozen=True)
+class Custom(Kernel):
+    """A user's function of two matrices, which is tested on the training data."""
+
+    function: Callable[[Any, Any], Any]
+    sampled: bool = field(default=False, repr=False)
+    precision: float = field(default=EPS, repr=False)
+
+    def fitted(self, data: Dataset) -> Kernel:
+        X, sampled = data.X, data.n > PSD_TEST_ROWS
+        if sampled:
+            X = data.sample(2_000, np.random.default_rng(0))[0]
+        K = self._call(X, X)
+        precision = checks.precision_of(K)
+        require_psd(K.astype(float), precision, "kernel")
+        return Custom(self.function, sampled, precision)
+
+    def _call(self, B: Matrix, A: Matrix) -> Array:
+        result = self.function(checks.read_only(B), checks.read_only(A))
+        K = np.asarray(result.toarray() if hasattr(result, "toarray") else result)
+        if K.shape != (B.shape[0], A.shape[0]):
+            raise InputError(
+                f"kernel: given {B.shape[0]} and {A.shape[0]} rows, the function returned shape "
+                f"{K.shape}. It must take two matrices and return k for every pair of rows."
+            )
+        if not np.isfinite(K).all():
+            raise InputError("kernel: the function returned NaN or inf. Check it on your data.")
+        return K
+
+    def evaluate(self, B: Matrix, A: Matrix) -> Array:
+        return self._call(B, A).astype(float, copy=False)
+
+    def gram(self, B: Matrix, A: Matrix) -> Gram:
+        gram = super().gram(B, A)
+        gram.precision = self.precision
+        return gram
+
+    @property
+    def caveats(self) -> tuple[str, ...]:
+        note = "Assumes that the kernel function is PSD, which was tested on 2,000 rows only."
+        return (note,) if self.sampled else ()
+
+
+def _part(kernel: Kernel, data: Dataset) -> Kernel:
+    if getattr(kernel, "is_precomputed", False):
+        raise InputError("kernel: Precomputed() cannot be combined. Combine the matrices instead.")
+    return kernel.fitted(data)
+
+
+@dataclass(frozen=True)
+class Scaled(Kernel):
+    """factor · k."""
+
+    kernel: Kernel
+    factor: float
+
+    def __post_init__(self) -> None:
+        checks.positive("a kernel's multiple", self.factor)
+
+    def fitted(self, data: Dataset) -> Kernel:
+        return replace(self, kernel=_part(self.kernel, data))
+
+    def evaluate(self, B: Matrix, A: Matrix) -> Array:
+        return self.factor * self.kernel.evaluate(B, A)
+
+    @property
+    def separates_all(self) -> bool:
+        return self.kernel.separates_all
+
+    @property
+    def caveats(self) -> tuple[str, ...]:
+        return self.kernel.caveats
+
+    def __repr__(self) -> str:
+        return f"{self.factor:g} * {self.kernel!r}"
+
+
+@dataclass(frozen=True, repr=False)
+class _Pair(Kernel):
+    left: Kernel
+    right: Kernel
+    symbol: ClassVar[str]
+
+    def fitted(self, data: Dataset) -> Kernel:
+        return replace(self, left=_part(self.left, data), right=_part(self.right, data))
+
+    @property
+    def caveats(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(self.left.caveats + self.right.caveats))
+
+    def __repr__(self) -> str:
+        return f"({self.left!r} {self.symbol} {self.right!r})"
+
+
+class Sum(_Pair):
+    """k₁ + k₂."""
+
+    symbol = "+"
+
+    def evaluate(self, B: Matrix, A: Matrix) -> Array:
+        return np.asarray(self.left.evaluate(B, A) + self.right.evaluate(B, A))
+
+    @property
+    def separates_all(self) -> bool:
+        return self.left.separates_all or self.right.separates_all
+
+
+class Product(_Pair):
+    """k₁ · k₂."""
+
+    symbol = "*"
+
+    def evaluate(self, B: Matrix, A: Matrix) -> Array:
+        return np.asarray(self.left.evaluate(B, A) * self.right.evaluate(B, A))
+
+    @property
+    def separates_all(self) -> bool:
+        return self.left.separates_all and self.right.separates_all

@@ -1,0 +1,132 @@
+"""Nyström's approximation, which turns a kernel problem into a linear one."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from formulations import checks
+from formulations.compute.threads import parallel_map, using_threads
+from formulations.errors import InputError
+from formulations.kernels.base import FeatureMap, Kernel
+from formulations.kernels.standard import Precomputed, as_kernel
+from formulations.types import Array, Matrix
+
+if TYPE_CHECKING:
+    from formulations.data import Dataset
+
+CANDIDATES_PER_LANDMARK = 20
+PROPOSALS = 64  # drawn at a time
+NEGLIGIBLE = 1e-10  # a residual, against k(x, x)
+ROWS_AT_ONCE = 1024
+
+
+@dataclass(frozen=True, init=False)
+class LowRank(FeatureMap):
+    """`kernel`, projected on the span of at most `rank` landmark rows.
+
+    Landmarks come from randomly pivoted Cholesky on a sample of 20 rows for each.
+    """
+
+    kernel: Kernel
+    rank: int
+    seed: int
+
+    def __init__(self, kernel: Any, rank: int = 200, seed: int = 0) -> None:
+        inner = as_kernel(kernel)
+        if isinstance(inner, Precomputed):
+            raise InputError("kernel: LowRank needs a kernel with a formula, not Precomputed().")
+        settings = inner, checks.whole("rank", rank), checks.whole("seed", seed, 0)
+        vars(self).update(zip(("kernel", "rank", "seed"), settings, strict=True))
+
+    def fitted(self, data: Dataset) -> Nystroem:
+        kernel, random = self.kernel.fitted(data), np.random.default_rng(self.seed)
+        X, weight = data.sample(CANDIDATES_PER_LANDMARK * self.rank, random)
+        with using_threads():
+            pivots, L = _randomly_pivoted_cholesky(kernel, X, weight, self.rank, random)
+        if len(pivots) == 0:
+            raise InputError("X: every row has k(x, x) = 0, so there is nothing to approximate.")
+        return Nystroem(kernel, X[pivots], solve_triangular(L, np.eye(len(L)), lower=True))
+
+    def transform(self, X: Matrix) -> Matrix:
+        raise InputError("kernel: LowRank has features only once a model has fitted it to data.")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Nystroem(FeatureMap):
+    """φ(x) = L⁻¹·k(landmarks, x), where LLᵀ is the landmarks' kernel matrix."""
+
+    kernel: Kernel
+    landmarks: Matrix
+    inverse_factor: Array
+
+    def transform(self, X: Matrix) -> Matrix:
+        rank = len(self.inverse_factor)
+        features = np.empty((X.shape[0], rank))
+
+        def fill(start: int) -> None:
+            rows = slice(start, start + ROWS_AT_ONCE)
+            K = self.kernel.gram(self.landmarks, X[rows]).lines(np.arange(rank))
+            for first in range(0, rank, 128):  # skips the zeros of the triangle
+                part, last = slice(first, first + 128), first + 128
+                np.matmul(K[:last].T, self.inverse_factor[part, :last].T, out=features[rows, part])
+
+        with using_threads():
+            parallel_map(fill, range(0, len(features), ROWS_AT_ONCE))
+        return features
+
+    @property
+    def caveats(self) -> tuple[str, ...]:
+        return self.kernel.caveats
+
+    def __repr__(self) -> str:
+        return f"LowRank({self.kernel!r}, rank={len(self.inverse_factor)})"
+
+
+def _randomly_pivoted_cholesky(
+    kernel: Kernel, X: Matrix, weight: Array, rank: int, random: np.random.Generator
+) -> tuple[Array, Array]:
+    """Pivots drawn in proportion to what the earlier ones leave unexplained, and their factor.
+
+    They are proposed in batches and thinned by rejection (Epperly, Tropp and Webber), which gives
+    the distribution of drawing them one at a time, with matrix products.
+    """
+    gram, diagonal = kernel.gram(X, X), kernel.diagonal(X)
+    residual, factor = diagonal.copy(), np.empty((min(rank, len(diagonal)), len(diagonal)))
+    pivots: list[int] = []
+    while len(pivots) < len(factor):
+        chances = weight * residual * (residual > NEGLIGIBLE * diagonal.max())
+        if not chances.any():
+            break
+        proposed, known = (
+            random.choice(len(chances), PROPOSALS, p=chances / chances.sum()),
+            factor[: len(pivots)],
+        )
+        block = gram.block(proposed) - known[:, proposed].T @ known[:, proposed]
+        bars = np.maximum(
+            random.random(PROPOSALS) * residual[proposed], NEGLIGIBLE * diagonal.max()
+        )
+        kept, L = _thinned(block, bars, len(factor) - len(pivots))
+        if kept:
+            lines = gram.lines(proposed[kept]) - known[:, proposed[kept]].T @ known
+            new = solve_triangular(L, lines, lower=True, check_finite=False)
+            factor[len(pivots) : len(pivots) + len(kept)] = new
+            residual -= np.einsum("ij,ij->j", new, new)
+            pivots += proposed[kept].tolist()
+        residual[proposed] = block.diagonal()
+    return np.array(pivots, dtype=int), np.tril(factor[: len(pivots), pivots].T)
+
+
+def _thinned(block: Array, bars: Array, most: int) -> tuple[list[int], Array]:
+    """Cholesky in place, pivoting only where the diagonal still clears its bar."""
+    kept: list[int] = []
+    columns = np.zeros((len(block), len(block)))
+    for k in range(len(block)):
+        if block[k, k] > bars[k] and len(kept) < most:
+            column = columns[:, len(kept)] = block[:, k] / block[k, k] ** 0.5
+            block -= np.outer(column, column)
+            kept.append(k)
+    return kept, columns[kept, : len(kept)]

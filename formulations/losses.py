@@ -1,0 +1,368 @@
+"""Losses. Each holds its primal term and its dual term side by side.
+
+A loss is a function ℓ(z) of the margin z = y·f, or of the residual z = f − y. Its dual term h, for
+C = 1, satisfies ℓ(z) = max over a of −a·z − h(a). The multiplier a is α for a margin loss, and
+β for a regression loss.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from math import inf
+from typing import Any, ClassVar
+
+import numpy as np
+
+from formulations import checks
+from formulations.errors import InputError
+from formulations.terms import Terms
+from formulations.types import Array, cp
+
+
+@dataclass(frozen=True)
+class DualTerm:
+    """h(a) = linear·a + absolute·|a| + ½ quadratic·a² + entropy, for lower ≤ a ≤ upper.
+
+    With `entropy`, h gains a·log a on [0, ∞), or a·log a + (1 − a)·log(1 − a) on [0, 1].
+    """
+
+    lower: float = -inf
+    upper: float = inf
+    linear: float = 0.0
+    absolute: float = 0.0
+    quadratic: float = 0.0
+    entropy: bool = False
+
+    @property
+    def is_smooth(self) -> bool:
+        """Whether the loss has a derivative everywhere, so that z alone gives a."""
+        return self.entropy or self.quadratic > 0
+
+    def rows(self, sign: Array, offset: Any, C: float, weight: Array) -> Terms:
+        """The terms of rows with z = sign·(u − offset), each costing C·weight·ℓ(z)."""
+        live, cost = weight > 0, C * weight
+        if live.all():
+            ends = self.lower * cost, self.upper * cost
+        else:
+            cost = np.where(live, cost, 1.0)
+            ends = np.where(live, self.lower * cost, 0.0), np.where(live, self.upper * cost, 0.0)
+        first, second = sign * ends[0], sign * ends[1]
+        return Terms.of(
+            len(weight),
+            lower=np.minimum(first, second),
+            upper=np.maximum(first, second),
+            target=offset - sign * self.linear,
+            absolute=self.absolute,
+            quadratic=self.quadratic and self.quadratic / cost,
+            entropy=self.entropy and sign * cost * live,
+            weight=weight / weight[live].mean(),
+        )
+
+    def reach(self, distance: float) -> float:
+        """About the largest |a| within `distance` of the kink."""
+        smooth = 1.0 if self.entropy else distance / self.quadratic if self.quadratic else inf
+        return min(max(-self.lower, self.upper), smooth)
+
+
+@dataclass(frozen=True)
+class Epigraph:
+    """A cost in CVXPY, with the named variables and constraints that it needs."""
+
+    cost: Any
+    variables: Mapping[str, Any] = field(default_factory=dict)
+    constraints: Mapping[str, Any] = field(default_factory=dict)
+
+
+class Loss(ABC):
+    """Subclass `MarginLoss` or `RegressionLoss`."""
+
+    tunable: ClassVar[tuple[str, ...]] = ()  # fields that become CVXPY parameters
+    formula: ClassVar[str] = "loss(z)"  # for printing
+    slack_form: ClassVar[tuple[str, ...]] = ()  # for printing `primal`: a cost, then constraints
+
+    @abstractmethod
+    def expression(self, z: Any) -> Any:
+        """ℓ(z), element by element, in CVXPY."""
+
+    def dual(self) -> DualTerm | None:
+        """The dual term. A loss without one is certified by the general checker, and has no dual."""
+        return None
+
+    def primal(self, z: Any) -> Epigraph:
+        """The loss as the primal states it."""
+        return Epigraph(self.expression(z))
+
+    def __call__(self, z: Any) -> Array:
+        """ℓ(z) for numbers."""
+        return np.asarray(self.expression(cp.Constant(np.asarray(z, dtype=float))).value)
+
+
+class MarginLoss(Loss):
+    """A loss of the margin z = y·f."""
+
+
+class RegressionLoss(Loss):
+    """A loss of the residual z = f − y."""
+
+
+@dataclass(frozen=True)
+class Hard(MarginLoss):
+    """0 where z ≥ 1, and ∞ elsewhere."""
+
+    slack_form = ("", "z ≥ 1")
+
+    def expression(self, z: Any) -> Any:
+        return cp.transforms.indicator([z >= 1])
+
+    def primal(self, z: Any) -> Epigraph:
+        return Epigraph(cp.Constant(np.zeros(z.shape)), {}, {"margin": z >= 1})
+
+    def dual(self) -> DualTerm:
+        return DualTerm(lower=0, linear=-1)
+
+    def __call__(self, z: Any) -> Array:
+        return np.where(np.asarray(z) >= 1, 0.0, inf)
+
+
+@dataclass(frozen=True)
+class Hinge(MarginLoss):
+    """max(0, margin − z)."""
+
+    margin: float = 1.0
+    slack_form = ("ξᵢ", "z ≥ 1 − ξᵢ", "ξᵢ ≥ 0")
+
+    def expression(self, z: Any) -> Any:
+        return cp.pos(self.margin - z)
+
+    def primal(self, z: Any) -> Epigraph:
+        xi = cp.Variable(z.shape, name="xi")
+        return Epigraph(xi, {"xi": xi}, {"margin": z >= self.margin - xi, "slack": xi >= 0})
+
+    def dual(self) -> DualTerm:
+        return DualTerm(lower=0, upper=1, linear=-self.margin)
+
+    def __repr__(self) -> str:
+        return "Hinge()" if self.margin == 1 else f"Hinge(margin={self.margin!r})"
+
+
+@dataclass(frozen=True)
+class SquaredHinge(MarginLoss):
+    """max(0, 1 − z)²."""
+
+    slack_form = ("ξᵢ²", "z ≥ 1 − ξᵢ")
+
+    def expression(self, z: Any) -> Any:
+        return cp.square(cp.pos(1 - z))
+
+    def primal(self, z: Any) -> Epigraph:
+        xi = cp.Variable(z.shape, name="xi")
+        return Epigraph(cp.square(xi), {"xi": xi}, {"margin": z >= 1 - xi})
+
+    def dual(self) -> DualTerm:
+        return DualTerm(lower=0, linear=-1, quadratic=0.5)
+
+
+@dataclass(frozen=True)
+class Exponential(MarginLoss):
+    """exp(−z)."""
+
+    formula = "exp(−z)"
+
+    def expression(self, z: Any) -> Any:
+        return cp.exp(-z)
+
+    def dual(self) -> DualTerm:
+        return DualTerm(lower=0, linear=-1, entropy=True)
+
+
+@dataclass(frozen=True)
+class Logistic(MarginLoss):
+    """log(1 + exp(−z))."""
+
+    formula = "log(1 + exp(−z))"
+
+    def expression(self, z: Any) -> Any:
+        return cp.logistic(-z)
+
+    def dual(self) -> DualTerm:
+        return DualTerm(lower=0, upper=1, entropy=True)
+
+
+TUBE_FORM = ("−ε − ξ̂ᵢ ≤ z ≤ ε + ξᵢ", "ξᵢ ≥ 0,  ξ̂ᵢ ≥ 0")
+
+
+def tube(z: Any, epsilon: Any, above: float = 1.0, below: float = 1.0) -> Epigraph:
+    """Slacks for f above the tube (ξ) and below it (ξ̂), at the given prices."""
+    xi, xi_hat = cp.Variable(z.shape, name="xi"), cp.Variable(z.shape, name="xi_hat")
+    return Epigraph(
+        above * xi + below * xi_hat,
+        {"xi": xi, "xi_hat": xi_hat},
+        {
+            "tube": z <= epsilon + xi,
+            "tube_hat": -z <= epsilon + xi_hat,
+            "slack": xi >= 0,
+            "slack_hat": xi_hat >= 0,
+        },
+    )
+
+
+@dataclass(frozen=True)
+class _Insensitive(RegressionLoss):
+    epsilon: float = 0.1
+    tunable = ("epsilon",)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "epsilon", checks.non_negative("epsilon", self.epsilon))
+
+
+class EpsilonInsensitive(_Insensitive):
+    """max(0, |z| − ε)."""
+
+    slack_form = ("(ξᵢ + ξ̂ᵢ)", *TUBE_FORM)
+
+    def expression(self, z: Any) -> Any:
+        return cp.pos(cp.abs(z) - self.epsilon)
+
+    def primal(self, z: Any) -> Epigraph:
+        return tube(z, self.epsilon)
+
+    def dual(self) -> DualTerm:
+        return DualTerm(lower=-1, upper=1, absolute=self.epsilon)
+
+
+class SquaredEpsilonInsensitive(_Insensitive):
+    """max(0, |z| − ε)²."""
+
+    slack_form = ("(ξᵢ + ξ̂ᵢ)²", *TUBE_FORM)
+
+    def expression(self, z: Any) -> Any:
+        return cp.square(cp.pos(cp.abs(z) - self.epsilon))
+
+    def primal(self, z: Any) -> Epigraph:
+        slacks = tube(z, self.epsilon)
+        return Epigraph(cp.square(slacks.cost), slacks.variables, slacks.constraints)
+
+    def dual(self) -> DualTerm:
+        return DualTerm(absolute=self.epsilon, quadratic=0.5)
+
+
+@dataclass(frozen=True)
+class Squared(RegressionLoss):
+    """½z²: kernel ridge regression, with the ridge 1/C."""
+
+    formula = "½(z)²"
+
+    def expression(self, z: Any) -> Any:
+        return cp.square(z) / 2
+
+    def dual(self) -> DualTerm:
+        return DualTerm(quadratic=1)
+
+
+@dataclass(frozen=True)
+class Huber(RegressionLoss):
+    """½z² where |z| ≤ δ, and δ|z| − ½δ² beyond."""
+
+    delta: float = 1.0
+    formula = "huber(z)"
+
+    def __post_init__(self) -> None:
+        checks.positive("delta", self.delta)
+
+    def expression(self, z: Any) -> Any:
+        return cp.huber(z, self.delta) / 2
+
+    def dual(self) -> DualTerm:
+        return DualTerm(lower=-self.delta, upper=self.delta, quadratic=1)
+
+
+@dataclass(frozen=True)
+class Quantile(RegressionLoss):
+    """The pinball loss, which puts a share τ of the targets below f."""
+
+    tau: float = 0.5
+    slack_form = ("((1 − τ)ξᵢ + τξ̂ᵢ)", "−ξ̂ᵢ ≤ z ≤ ξᵢ", TUBE_FORM[1])
+
+    def __post_init__(self) -> None:
+        checks.fraction("tau", self.tau, one_allowed=False)
+
+    def expression(self, z: Any) -> Any:
+        return cp.maximum(-self.tau * z, (1 - self.tau) * z)
+
+    def primal(self, z: Any) -> Epigraph:
+        return tube(z, 0.0, above=1 - self.tau, below=self.tau)
+
+    def dual(self) -> DualTerm:
+        return DualTerm(lower=self.tau - 1, upper=self.tau)
+
+
+MARGIN_LOSSES: dict[str, type[Loss]] = {
+    "hinge": Hinge,
+    "squared_hinge": SquaredHinge,
+    "exponential": Exponential,
+    "logistic": Logistic,
+}
+REGRESSION_LOSSES: dict[str, type[Loss]] = {
+    "epsilon_insensitive": EpsilonInsensitive,
+    "squared_epsilon_insensitive": SquaredEpsilonInsensitive,
+    "squared": Squared,
+    "squared_error": Squared,
+    "huber": Huber,
+    "quantile": Quantile,
+}
+
+
+def as_loss(loss: Any, kind: type[Loss]) -> Loss:
+    """A loss of this kind from a loss, a name, or a function that returns a CVXPY expression."""
+    if isinstance(loss, type):
+        raise InputError(f"loss: give an instance, such as {loss.__name__}(), not the class.")
+    if isinstance(loss, Loss) and not isinstance(loss, kind):
+        raise InputError(f"loss: this model needs a {kind.__name__}, and {loss!r} is not one.")
+    if not callable(loss):
+        named = MARGIN_LOSSES if kind is MarginLoss else REGRESSION_LOSSES
+        return checks.choice("loss", loss, named)()
+    checked: Loss = loss if isinstance(loss, Loss) else _Given(loss)
+    if isinstance(checked, _Given) or type(checked).__module__ != __name__:
+        require_consistent(checked)
+    return checked
+
+
+@dataclass(frozen=True)
+class _Given(MarginLoss, RegressionLoss):
+    function: Any
+
+    def expression(self, z: Any) -> Any:
+        return self.function(z)
+
+
+def require_consistent(loss: Loss) -> None:
+    """Refuse a loss that is not convex, or whose dual term belongs to some other loss."""
+    z = np.concatenate([np.linspace(-4, 4, 161), np.outer([-1, 1], [1e-3, 1e-2, 10, 30]).ravel()])
+    expression = loss.expression(cp.Variable(len(z)))
+    if not (getattr(expression, "shape", None) == z.shape and expression.is_convex()):
+        raise InputError(
+            "loss: its expression must be convex by CVXPY's rules, with one value for each row."
+        )
+    if (term := loss.dual()) is None:
+        return
+    well_formed = term.lower <= 0 <= term.upper and min(term.absolute, term.quadratic) >= 0
+    if term.entropy:
+        well_formed = (term.lower, term.absolute, term.quadratic) == (0, 0, 0)
+        well_formed &= term.upper in (1, inf)
+    if not well_formed:
+        raise InputError(
+            f"loss: {term} is not supported. The range must hold 0 and h must be convex; "
+            "entropy needs the range [0, 1] or [0, inf) and no absolute or quadratic part."
+        )
+    one, zero = np.ones(1), np.zeros(1)
+    row = term.rows(one, 0.0, 1.0, one)
+    for at, stated in zip(z, loss(z), strict=True):
+        _, outside, implied, _ = row.measure(at * one, zero, zero)
+        implied = inf if outside[0] else implied
+        if not np.isclose(implied, stated, rtol=1e-9, atol=1e-12):
+            raise InputError(
+                f"loss: the dual term does not match the expression. At z = {at:g} the loss is "
+                f"{stated:g}, but max(−a·z − h(a)) is {implied:g}."
+            )

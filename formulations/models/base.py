@@ -1,0 +1,155 @@
+"""What all models share: data, a kernel, and immutability."""
+
+from __future__ import annotations
+
+import inspect
+from dataclasses import replace
+from functools import cache, cached_property
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from formulations import checks
+from formulations.compute import matrices
+from formulations.compute.blocks import total
+from formulations.data import Dataset, Task
+from formulations.display import Stated
+from formulations.errors import InputError
+from formulations.features import Explicit, Features, Implicit
+from formulations.kernels.base import FeatureMap, Kernel
+from formulations.kernels.gram import Stored
+from formulations.kernels.lowrank import Nystroem
+from formulations.kernels.standard import Linear, Precomputed, as_kernel
+from formulations.types import Array, Matrix
+
+_DATA_ARGUMENTS = ("X", "y", "sample_weight")
+
+
+@cache
+def _settings(model_type: type) -> tuple[str, ...]:
+    """The constructor's arguments other than the data. Each is kept under its own name."""
+    names = inspect.signature(model_type).parameters
+    return tuple(name for name in names if name not in _DATA_ARGUMENTS)
+
+
+class Model(Stated):
+    """A declared problem. Subclasses set their own fields first, then call this constructor."""
+
+    task: ClassVar[Task]
+
+    def __init__(self, X: Any, y: Any, kernel: Any, sample_weight: Any) -> None:
+        self.kernel = as_kernel(kernel)
+        self.data = X if isinstance(X, Dataset) else Dataset.read(X, y, sample_weight, self.task)
+        # Models made by `replace` share the dataset, and with it the work done on the kernel.
+        embedding = self.data.cache.get("embedding")
+        if embedding is None or embedding[0] is not self.kernel:
+            fitted = self.kernel.fitted(self.data)
+            embedding = self.kernel, fitted, embed(fitted, self.data.X, self.data.precision)
+            self.data.cache["embedding"] = embedding
+        self.fitted_kernel: Kernel = embedding[1]
+        self._features: Features = embedding[2]
+        self._check()
+        self._sealed = True
+
+    def _check(self) -> None:
+        """Refuse settings that do not fit the data."""
+
+    def require_solvable(self) -> None:
+        """Refuse a problem that can be stated, but whose optimum would mean nothing."""
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if "_sealed" in self.__dict__:
+            raise AttributeError(f"Models are immutable. Use model.replace({name}=...).")
+        self.__dict__[name] = value
+
+    def replace(self, **changes: Any) -> Self:
+        """The same model with some arguments changed."""
+        arguments = {name: getattr(self, name) for name in _settings(type(self))}
+        known = inspect.signature(type(self)).parameters if changes.keys() - arguments else ()
+        for name in changes.keys() - arguments - set(known):
+            raise InputError(f"{type(self).__name__} has no {name!r}. It has {', '.join(known)}.")
+        data = self.data.replace(self.task, changes) if known else self.data
+        arguments |= {name: value for name, value in changes.items() if name in arguments}
+        y = () if self.task == "unlabelled" else (None,)
+        return type(self)(data, *y, **arguments)
+
+    @cached_property
+    def X(self) -> Matrix:
+        return checks.read_only(self.data.X)
+
+    @cached_property
+    def y(self) -> Array:
+        """The targets, in the user's own labels."""
+        return np.asarray(checks.read_only(self.data.labels))
+
+    @cached_property
+    def sample_weight(self) -> Array:
+        return np.asarray(checks.read_only(self.data.weight))
+
+    @property
+    def classes(self) -> Array | None:
+        """The labels in sort order. Of two, the second is +1."""
+        return None if self.data.classes is None else self.data.classes.copy()
+
+    @property
+    def is_linear(self) -> bool:
+        """Whether w has one entry for each column of X."""
+        return isinstance(self.kernel, Linear)
+
+    @property
+    def has_explicit_features(self) -> bool:
+        """Whether w can be written down."""
+        return isinstance(self._features, Explicit)
+
+    @cached_property
+    def trace_error(self) -> float | None:
+        """Under `LowRank`, the share of the kernel matrix's trace that the approximation misses."""
+        kernel, features, data = self.fitted_kernel, self._features, self.data
+        if not isinstance(kernel, Nystroem):
+            return None
+        whole, kept = total(_traces, kernel, data.X, features, data.weight)
+        return max(1 - kept / whole, 0.0)
+
+    def qualified(self, certificate: Any) -> Any:
+        """The certificate, with what must be said about this model's kernel."""
+        notes = self.fitted_kernel.caveats
+        if (error := self.trace_error) is not None:
+            notes += (
+                "This covers the low-rank problem, not the full kernel's. "
+                f"The approximation's relative trace error is {error:.2e}.",
+            )
+        if not notes:
+            return certificate
+        return replace(certificate, notes=certificate.notes + notes, trace_error=error)
+
+    def features(self) -> Features:
+        """Φ for the training rows, for one solve or check."""
+        features = self._features
+        return features.fresh() if isinstance(features, Implicit) else features
+
+    def title(self) -> str:
+        shown = {name: getattr(self, name) for name in _settings(type(self))}
+        shown["kernel"] = self.fitted_kernel
+        listed = [
+            f"{name}={value:g}" if isinstance(value, float) else f"{name}={value!r}"
+            for name, value in shown.items()
+            if name != "constraints" and repr(value) not in ("True", "'l2'")
+        ]
+        return f"{type(self).__name__}({', '.join(listed)}) on {self.data.n:,} x {self.data.d:,}"
+
+
+def _traces(kernel: Nystroem, X: Matrix, features: Features, weight: Array) -> tuple[float, float]:
+    return float(weight @ kernel.kernel.diagonal(X)), float(weight @ features.diagonal)
+
+
+def embed(kernel: Kernel, X: Matrix, precision: float) -> Features:
+    """The features of the rows of X under a fitted kernel."""
+    if isinstance(kernel, FeatureMap):
+        return Explicit(kernel.transform(X))
+    if isinstance(kernel, Precomputed):
+        K = matrices.dense(X)
+        return Implicit(Stored.given(K, precision), K.diagonal())
+    diagonal = kernel.diagonal(X)
+    if not diagonal.max() < checks.LARGEST**2:
+        raise InputError(f"kernel: {kernel!r} overflows on row {diagonal.argmax()}. Standardise X.")
+    return Implicit(kernel.gram(X, X), diagonal)

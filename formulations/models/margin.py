@@ -1,0 +1,212 @@
+"""What the models of the family share: a penalty, a loss and constraints."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import scipy.sparse as sp
+
+from formulations import checks
+from formulations.compute import matrices
+from formulations.constraints import Limits, as_constraints, resolve, weight_bounds
+from formulations.display import Statement
+from formulations.errors import InputError
+from formulations.family import L1_ROWS, Problem, Rows
+from formulations.features import Explicit, Features
+from formulations.kernels.standard import Precomputed
+from formulations.losses import DualTerm, Epigraph, Loss
+from formulations.models.base import Model, embed
+from formulations.penalties import as_penalty
+from formulations.programs import notation
+from formulations.programs.dual import Multipliers, dual_program, loss_multipliers
+from formulations.programs.primal import loss_risk, primal_program
+from formulations.programs.program import Program
+from formulations.terms import Terms
+from formulations.types import Array
+
+
+class MarginModel(Model):
+    """min penalty(w) + C Σ weightᵢ·loss(zᵢ), where z = y·f or f − y, and f = Φw + b."""
+
+    loss: Loss
+    C: float = 1.0
+    tunable: ClassVar[tuple[str, ...]] = ()  # the arguments that are CVXPY parameters
+
+    def __init__(
+        self,
+        X: Any,
+        y: Any,
+        kernel: Any,
+        sample_weight: Any,
+        intercept: bool = True,
+        penalty: Any = "l2",
+        constraints: Any = (),
+    ) -> None:
+        self.intercept = checks.flag("intercept", intercept)
+        self.penalty = as_penalty(penalty)
+        self.constraints = as_constraints(constraints)
+        super().__init__(X, y, kernel, sample_weight)
+
+    def _check(self) -> None:
+        if self.penalty.l1 and not self.has_explicit_features:
+            raise InputError(
+                f"penalty: {self.penalty!r} needs the linear kernel, where w has entries to make "
+                'zero. Use penalty="l2" with this kernel.'
+            )
+        self.limits: Mapping[str, Limits] = resolve(
+            self.constraints,
+            self.data,
+            linear=self.is_linear,
+            precomputed=isinstance(self.kernel, Precomputed),
+        )
+
+    # The model as CVXPY problems.
+
+    def primal(self, *, explicit: bool = False) -> Program:
+        """The problem over w and b. With `explicit`, w ranges over the kernel's own features."""
+        return primal_program(self.replace(kernel=self.kernel.explicit()) if explicit else self)
+
+    def dual(self) -> Program:
+        """The problem over the multipliers."""
+        return dual_program(self)
+
+    @property
+    def parameters(self) -> dict[str, float]:
+        """The numbers that a Program holds as CVXPY parameters."""
+        own = {name: getattr(self, name) for name in self.tunable}
+        return own | {name: getattr(self.loss, name) for name in self.loss.tunable}
+
+    def with_parameters(self, values: Mapping[str, float]) -> Self:
+        changes: dict[str, Any] = {k: v for k, v in values.items() if v != self.parameters[k]}
+        if in_loss := {k: changes.pop(k) for k in list(changes) if not hasattr(self, k)}:
+            changes["loss"] = dataclasses.replace(self.loss, **in_loss)  # type: ignore[type-var]
+        return self.replace(**changes) if changes else self
+
+    def risk(self, f: Any, parameters: Mapping[str, Any]) -> Epigraph:
+        """The primal objective after the penalty."""
+        return loss_risk(self, f, parameters)
+
+    def multipliers(self, parameters: Mapping[str, Any]) -> Multipliers:
+        """The data's part of the dual."""
+        return loss_multipliers(self, parameters)
+
+    def statement(self, form: str = "primal") -> Statement:
+        return notation.statement(self, form)
+
+    def formulas(self, form: str) -> tuple[str, ...]:
+        """For printing: the data's part of the objective, then its constraints."""
+        return notation.loss_formulas(self, form)
+
+    # The model as a member of the family.
+
+    @property
+    def is_regression(self) -> bool:
+        return self.task == "regression"
+
+    @property
+    def sign(self) -> Array:
+        """With `offset`, what the loss sees: z = sign·(f − offset)."""
+        return np.ones(self.data.n) if self.is_regression else self.data.y
+
+    @property
+    def offset(self) -> Any:
+        return self.data.y if self.is_regression else 0.0
+
+    @property
+    def row_weight(self) -> Array:
+        """Row i costs C times this."""
+        return self.data.weight
+
+    @cached_property
+    def unit(self) -> float:
+        """The size of a typical f: the margin, or the spread of the targets."""
+        if not self.is_regression:
+            return 1.0
+        y, share = self.data.y, self.data.weight / self.data.weight.sum()
+        spread = (share @ (y - self.intercept * (share @ y)) ** 2) ** 0.5
+        size = share @ np.abs(y)
+        return float(spread if spread > 1e-12 * size else size or 1.0)
+
+    @property
+    def term(self) -> DualTerm:
+        if (term := self.loss.dual()) is None:
+            raise InputError(
+                f"loss: {self.loss!r} is given only as an expression, so this model has no dual. "
+                "Solve its primal, or give the loss a dual() method."
+            )
+        return term
+
+    def data_rows(self, split: bool) -> tuple[Terms, Array, Array]:
+        """The data's terms, their columns of A, and the totals."""
+        terms = self.term.rows(self.sign, self.offset, self.C, self.row_weight)
+        terms = terms.split() if split else terms
+        lines = int(self.intercept)
+        return terms, np.ones((lines, len(terms.lower))), np.zeros(lines)
+
+    def intercepts(self, b: Array) -> dict[str, float]:
+        """The family's intercepts under the model's own names."""
+        return {"b": float(b[0]) if len(b) else 0.0}
+
+    def family_intercepts(self, named: Mapping[str, Any]) -> Array | None:
+        """The reverse, or None if some are not given."""
+        if not self.intercept:
+            return np.zeros(0)
+        return None if named.get("b") is None else np.array([named["b"]], dtype=float)
+
+    @cached_property
+    def _constrained_features(self) -> Features:
+        parts, n = [limits.matrix for limits in self.limits.values()], self.data.n
+        if isinstance(self.kernel, Precomputed):
+            return self._features.take(np.concatenate([np.arange(n), *parts]))
+        points = matrices.stack([self.data.X, *parts])
+        return embed(self.fitted_kernel, points, self.data.precision)
+
+    def design(self) -> Features:
+        """Φ for the data, and below it for each constraint."""
+        if not self.limits:
+            return self.features()
+        features = self._constrained_features
+        return features if isinstance(features, Explicit) else features.take(np.arange(features.n))
+
+    def problem(self, *, split: bool = False) -> Problem:
+        """The model in the family's form. With `split`, α and α̂ of a regression get a row each."""
+        terms, A, totals = self.data_rows(split)
+        features, n, count = self.design(), self.data.n, len(terms.lower)
+        if count > n:
+            features = features.take(np.r_[:n, : features.n])
+        rows, sections = Rows(features, terms, A), {}
+        if self.limits or self.penalty.l1:
+            rows, sections = self._with_extra_rows(rows)
+        weight = self.row_weight
+        typical = self.C * weight.sum() / np.count_nonzero(weight)
+        return Problem(
+            rows,
+            totals,
+            unit=self.unit,
+            ridge=self.penalty.ridge,
+            capacity=typical * self.term.reach(self.unit),
+            sections=sections,
+            bounds=weight_bounds(self.limits, self.data.d) if self.limits else None,
+        )
+
+    def _with_extra_rows(self, rows: Rows) -> tuple[Rows, dict[str, slice]]:
+        features, terms, A = rows
+        parts = {name: (part.terms(), part.on_values) for name, part in self.limits.items()}
+        if l1 := self.penalty.l1:
+            assert isinstance(features, Explicit)
+            parts[L1_ROWS] = Terms.of(features.size, -l1, l1), False
+            features = Explicit(matrices.stack([features.matrix, sp.eye_array(features.size)]))
+        count = start = len(terms.lower)
+        sections, columns = {}, [A]
+        for name, (extra, has_intercept) in parts.items():
+            sections[name] = slice(start, start := start + len(extra.lower))
+            columns.append(np.full((len(A), len(extra.lower)), has_intercept / max(len(A), 1)))
+        stacked = Terms.stack([terms, *(extra for extra, _ in parts.values())])
+        # One such row may have to hold against all of the data, so it is as stiff as all of it.
+        lengths, mass = features.diagonal, terms.weight @ features.diagonal[:count] or 1.0
+        stacked.weight[count:] = mass / np.where(lengths > 0, lengths, mass / count)[count:]
+        return Rows(features, stacked, np.hstack(columns)), sections

@@ -1,0 +1,75 @@
+"""A fitted function, f(x) = w·φ(x) + b, holding only what prediction needs."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from formulations.compute import matrices
+from formulations.compute.threads import parallel_map, using_threads
+from formulations.data import Schema
+from formulations.kernels.base import FeatureMap, Kernel
+from formulations.kernels.standard import Precomputed
+from formulations.types import Array, Matrix
+
+if TYPE_CHECKING:
+    from formulations.models.base import Model
+
+ROWS_AT_ONCE = 2**14  # bounds the memory that mapped features take
+
+
+@dataclass(frozen=True, eq=False)
+class Predictor:
+    """`coefficients` weigh the kernel's own features, or k(x, p) for each of the `points`.
+
+    Under `Precomputed()` they weigh the columns of the matrix given. With a matrix of
+    coefficients and a vector b, there is one function for each column.
+    """
+
+    kernel: Kernel
+    schema: Schema
+    coefficients: Array
+    b: Any = 0.0
+    points: Matrix | None = None
+
+    @classmethod
+    def of(cls, model: Model, w: Array, b: Any) -> Predictor:
+        """From w as the model's features hold it: see `formulations.features`."""
+        kernel, schema, n = model.fitted_kernel, model.data.schema, model.data.n
+        if isinstance(kernel, FeatureMap):
+            return cls(kernel, schema, w, b)
+        extra = [limits.matrix for limits in getattr(model, "limits", {}).values()]
+        if isinstance(kernel, Precomputed):
+            folded = w[:n].copy()
+            if extra:
+                np.add.at(folded, np.concatenate(extra), w[n:])
+            return cls(kernel, schema, folded, b)
+        points = matrices.stack([model.data.X, *extra]) if extra else model.data.X
+        used = np.flatnonzero(w.reshape(len(w), -1).any(axis=1))
+        return cls(kernel, schema, w[used], b, points[used])
+
+    def __call__(self, X: Any) -> Array:
+        with using_threads():
+            return self.evaluate(self.schema.conform(X))
+
+    def evaluate(self, X: Matrix) -> Array:
+        """f on rows that were already checked."""
+        if self.points is None:
+            starts = range(0, X.shape[0], ROWS_AT_ONCE)
+            chunks = [X[start : start + ROWS_AT_ONCE] for start in starts] if starts[1:] else [X]
+            return np.asarray(np.concatenate(parallel_map(self._linear, chunks)) + self.b)
+        if self.points.shape[0] == 0:
+            return np.asarray(np.zeros((X.shape[0], *self.coefficients.shape[1:])) + self.b)
+        gram = self.kernel.gram(self.points, X)
+        return np.asarray(gram.combine(self._lines, self.coefficients).T + self.b)
+
+    @cached_property
+    def _lines(self) -> Array:
+        return np.arange(len(self.coefficients))
+
+    def _linear(self, X: Matrix) -> Array:
+        features = self.kernel.transform(X) if isinstance(self.kernel, FeatureMap) else X
+        return np.asarray(features @ self.coefficients)
