@@ -1,0 +1,1 @@
+"""How the problems are solved and checked."""

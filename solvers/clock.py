@@ -1,0 +1,72 @@
+"""The limits and the progress bar of one job."""
+
+from __future__ import annotations
+
+import math
+import sys
+import warnings
+from time import perf_counter
+from typing import Any
+
+from formulations import checks
+from formulations.compute.threads import stop_if_abandoned
+
+QUIET_SECONDS = 2.0
+
+
+class Clock:
+    """A context in which a bar appears once the job has taken two seconds.
+
+    `progress` is True, False, or "auto": on a terminal or in a notebook.
+    """
+
+    def __init__(self, time_limit: float | None = None, progress: bool | str = False) -> None:
+        self.limit = math.inf if time_limit is None else checks.positive("time_limit", time_limit)
+        if progress == "auto":
+            progress = "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())
+        self._wanted = checks.flag("progress", progress)
+        self._start, self._bar = perf_counter(), None
+        self.steps, self.most_steps = 0, math.inf  # of the native engine
+
+    @property
+    def elapsed(self) -> float:
+        return perf_counter() - self._start
+
+    @property
+    def remaining(self) -> float:
+        return self.limit - self.elapsed
+
+    @property
+    def expired(self) -> bool:
+        stop_if_abandoned()
+        return self.remaining <= 0 or self.steps >= self.most_steps
+
+    def allowed(self, steps: int) -> int:
+        """As many of these steps as the limit leaves."""
+        return int(min(steps, self.most_steps - self.steps))
+
+    def show(self, done: float, note: str) -> None:
+        """Report that the share `done` of the job is behind us."""
+        if self._wanted and self.elapsed > QUIET_SECONDS:
+            bar = self._bar = _new_bar() if self._bar is None else self._bar
+            bar.set_description_str(f"{self.elapsed:.0f} s, {note}", refresh=False)
+            bar.update(min(max(done, 0.0), 1.0) - bar.n)
+
+    def show_gap(self, gap: float, tol: float) -> None:
+        if self._wanted and gap > 0:
+            self.show(math.log(gap) / math.log(tol), f"gap {gap:.1e} of {tol:.0e}")
+
+    def __enter__(self) -> Clock:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._bar is not None:
+            self._bar.close()
+
+
+def _new_bar() -> Any:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # a notebook without widgets gets the text bar
+        from tqdm.auto import tqdm
+
+    return tqdm(total=1.0, bar_format="marginkit |{bar}| {desc}", leave=False, miniters=0)

@@ -1,0 +1,93 @@
+"""`compare`: do two solutions, such as the primal's and the dual's, describe the same optimum?"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from formulations import checks
+from formulations.compute.threads import using_threads
+from formulations.display import Table, Tabular
+from formulations.errors import InputError
+from formulations.models.base import Model
+from solvers.dispatch import solve
+from solvers.proof.certificate import Condition
+from solvers.routes.choice import route_of
+from solvers.solution import MarginSolution, Solution
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Comparison(Tabular):
+    """Two solutions and how far they differ. True when both are certified and they agree.
+
+    α and b need not be unique, so `differences` holds the objective, w and f.
+    """
+
+    primal: Any
+    dual: Any
+    differences: Mapping[str, Condition]
+    names: tuple[str, str] = ("primal", "dual")
+
+    @property
+    def ok(self) -> bool:
+        certified = self.primal.certificate.ok and self.dual.certificate.ok
+        return bool(certified) and all(difference.ok for difference in self.differences.values())
+
+    @property
+    def gap(self) -> float:
+        """The relative difference of the objectives."""
+        return self.differences["objective"].residual
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def table(self) -> Table:
+        def proof(solution: Solution) -> str:
+            return f"{solution.solver}, {'certified' if solution.certificate else 'NOT certified'}"
+
+        pair = self.primal, self.dual
+        shown = {"objective": [solution.objective for solution in pair]}
+        if all(isinstance(solution, MarginSolution) for solution in pair):
+            shown["w"] = [f"‖w‖ = {solution.w_norm:.8g}" for solution in pair]
+            shown["f"] = [f"b = {solution.b + 0.0:.8g}" for solution in pair]
+        rows = [
+            (
+                name,
+                *shown.get(name, ("", "")),
+                f"{d.residual:.1e}",
+                "ok" if d.ok else f"DIFFERS {d.where}",
+            )
+            for name, d in self.differences.items()
+        ]
+        first, second = self.names
+        return Table(
+            f"The {first} and the {second} {'agree' if self.ok else 'DO NOT agree'}",
+            [*rows, ("solver", *map(proof, pair), "", "")],
+            header=("", first, second, "difference", "verdict"),
+        )
+
+
+def compare(
+    first: Any, second: Any = None, *, solver: Any = "auto", tol: float = 1e-6
+) -> Comparison:
+    """Solve a model's primal and its dual through CVXPY and compare them, or compare two solutions."""
+    tol = checks.fraction("tol", tol, one_allowed=False)
+    if isinstance(first, Model) and second is None:
+        route = route_of(first)
+        names, (first, second) = (
+            route.sides,
+            route.both_sides(first, partial(solve, tol=tol), solver),
+        )
+    elif not (isinstance(first, Solution) and type(first) is type(second)):
+        raise InputError("compare takes one model, or two solutions of the same kind.")
+    elif len(first.beta) != len(second.beta):
+        raise InputError(
+            f"The solutions have {len(first.beta)} and {len(second.beta)} rows. "
+            "compare takes solutions on the same data."
+        )
+    else:
+        names, route = ("first", "second"), route_of(first if first.model else second)
+    with using_threads():
+        return Comparison(first, second, route.differences(first, second, tol), names)

@@ -1,0 +1,55 @@
+"""The best intercepts for a given w. They need not be unique."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from formulations.family import Problem, Rows
+from formulations.types import Array
+
+
+def shift_intervals(rows: Rows, u: Array, beta: Array) -> Array:
+    """For each intercept, the least and the greatest shift under which β stays optimal.
+
+    Where β is not quite optimal the two cross.
+    """
+    least, greatest = rows.terms.slopes(u, beta)
+    intervals = np.zeros((len(rows.A), 2))
+    if not rows.terms.has_entropy:
+        for k, line in enumerate(rows.A):
+            used = slice(None) if line.all() else line > 0
+            share = line[used]
+            intervals[k] = (least[used] / share).max(), (greatest[used] / share).min()
+    return intervals
+
+
+def central_intercepts(rows: Rows, u: Array, beta: Array) -> Array:
+    """The middle of each interval, so that equal problems get equal answers."""
+    ends = [[end for end in pair if math.isfinite(end)] for pair in shift_intervals(rows, u, beta)]
+    return np.array([sum(finite) / max(len(finite), 1) for finite in ends], dtype=float)
+
+
+def best_intercepts(problem: Problem, w: Array) -> Array:
+    """The b that minimises the primal at w, by bisection on its slope, totals − Aβ(u).
+
+    Where no b meets the hard constraints, this one balances their violations.
+    """
+    features, terms, A = problem.rows
+    u, b = features.values(w), np.zeros(len(A))
+    if not np.isfinite(u).all():
+        return b
+    anchor, stiffness = np.zeros(len(u)), 1e18 * problem.beta_unit / problem.unit
+    reach = 2 * np.abs(terms.target - u).max() + terms.absolute.max() + 50 * problem.unit
+    for k, line in enumerate(A):
+        ends = []
+        for tie in (-1, 1):  # the two ends of a flat stretch
+            low, high = -reach, reach
+            while low < (middle := (low + high) / 2) < high and high - low > 1e-17 * problem.unit:
+                beta = terms.respond(u + middle * line, anchor, stiffness)[0]
+                excess = line @ beta - problem.totals[k] + tie * 1e-13 * (line @ np.abs(beta))
+                low, high = (middle, high) if excess > 0 or excess == 0 < tie else (low, middle)
+            ends += [low] if abs(low) < 0.999 * reach else []
+        b[k] = sum(ends) / max(len(ends), 1)
+    return b

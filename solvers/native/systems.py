@@ -1,0 +1,277 @@
+"""The linear system behind every Newton and active-set step.
+
+With D the rate of each row's response (zero for rows at a bound), find the steps with
+
+    ridge·δw − Φᵀδβ = −g_w,      δβ = D (r − Φδw − Aᵀδb),      A δβ = g_b
+
+It can be solved over the features, or over the rows that have a rate: by Cholesky, or by
+conjugate gradients while they cost less. Costs are in multiply-adds at BLAS speed.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from functools import cached_property
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from formulations.compute import matrices
+from formulations.compute.blocks import total
+from formulations.compute.cholesky import Factor, cholesky, cholesky_solve
+from formulations.compute.threads import stop_if_abandoned
+from formulations.family import Rows
+from formulations.features import Explicit, Implicit
+from formulations.kernels.standard import Linear
+from formulations.types import EPS, Array
+
+MOST_FEATURES = 6_000  # for a d x d factor
+CALL_COST = 1e6  # of the Python around one product
+FEWEST_ITERATIONS = 30  # that make conjugate gradients worth a try
+MOST_ITERATIONS = 2_000
+PRECONDITIONER_RANK = 400
+
+
+class Step(NamedTuple):
+    w: Array
+    b: Array
+    beta: Array | None = None  # given only when r is
+
+
+class System(Protocol):
+    def solve(self, g_w: Array, g_b: Array, r: Array | None = None) -> Step: ...
+
+
+class Systems:
+    """Builds each step's system in the cheapest form. `floor` is a rate too small to matter."""
+
+    def __init__(self, ridge: float, memory: float) -> None:
+        self.ridge, self.memory = ridge, memory
+        self.iterations = 0.0  # that conjugate gradients last needed
+
+    def costs(self, rows: Rows, count: int) -> tuple[float, float, float]:
+        """Of a factor over the features, of one over `count` rows, and of one iteration."""
+        features, over_features = rows.features, math.inf
+        fits = 8 * count**2 <= self.memory and self.ridge > 0
+        if isinstance(features, Implicit):
+            entry = features.gram.cost
+            iteration = count**2 * (6 if 16 * count**2 <= self.memory else entry)
+        else:
+            assert isinstance(features, Explicit)
+            d, per_row = features.size, features.matrix.size / features.n
+            slowness = 1 if matrices.is_dense(features.matrix) else 12
+            entry, iteration = 3 * per_row * min(slowness, 2) + 10, 8 * count * per_row * 3 + 4 * d
+            if d <= MOST_FEATURES:
+                over_features = slowness * count * per_row**2 / 2 + d**3 / 4 + 30 * d**2
+        over_rows = 2 * CALL_COST + count**2 * (entry + 30) + count**3 / 4 if fits else math.inf
+        return over_features, over_rows, iteration + CALL_COST
+
+    def build(self, rows: Rows, rate: Array, floor: float, *, exact: bool = False) -> System:
+        if not isinstance(rows, Rows) or not self.ridge:  # only sums travel between blocks
+            return OverFeatures(rows, rate, self.ridge, floor)
+        over_features, over_rows, iteration = self.costs(rows, int(np.count_nonzero(rate)))
+        allowed = min(min(over_features, over_rows) / iteration, MOST_ITERATIONS)
+
+        def factored() -> System:
+            if over_features <= over_rows:
+                return OverFeatures(rows, rate, self.ridge, floor)
+            return OverRows(rows, rate, self.ridge, floor)
+
+        if allowed < MOST_ITERATIONS and (
+            exact or allowed < max(FEWEST_ITERATIONS, self.iterations)
+        ):
+            self.iterations *= 0.9
+            return factored()
+        fallback = factored if math.isfinite(min(over_features, over_rows)) else None
+        return Iterative(rows, rate, floor, self, int(allowed), fallback)
+
+
+def _factor(build: Callable[[], Array]) -> Array:
+    """A Cholesky factor, with the diagonal raised as far as rounding makes necessary."""
+    for lift in (0.0, *np.logspace(-14, 0, 8)):
+        H = build()
+        H.flat[:: len(H) + 1] *= 1 + lift
+        if (L := cholesky(H)) is not None:
+            return L
+    raise FloatingPointError("the Newton system overflowed")
+
+
+class OverFeatures:
+    """(ridge + ZᵀDZ)·(δw, δb) = ZᵀDr − g, where Z = [Φ Aᵀ]."""
+
+    def __init__(self, rows: Rows, rate: Array, ridge: float, floor: float) -> None:
+        self.rows, self.rate = rows, rate
+        gram, cross, corner = total(_normal_sums, rows, rate)
+        d, m = len(gram), len(corner)
+        H = np.empty((d + m, d + m))
+        H[:d, :d], H[d:, :d], H[:d, d:], H[d:, d:] = gram, cross, cross.T, corner
+        diagonal = H.reshape(-1)[:: d + m + 1]
+        diagonal[:d] += ridge or floor * total(_mean_squares, rows)
+        diagonal[d:] += floor
+        self.factor = _factor(H.copy)
+
+    def solve(self, g_w: Array, g_b: Array, r: Array | None = None) -> Step:
+        if r is not None:
+            pulled = self.rate * r
+            g_w, g_b = g_w - self.rows.features.combine(pulled), g_b - self.rows.A @ pulled
+        step = cholesky_solve(self.factor, -np.concatenate([g_w, g_b]))
+        dw, db = step[: len(g_w)], step[len(g_w) :]
+        return Step(dw, db, None if r is None else self.rate * (r - self.rows.values(dw, db)))
+
+
+def _normal_sums(rows: Rows, rate: Array) -> tuple[Array, Array, Array]:
+    features, _, A = rows
+    assert isinstance(features, Explicit)
+    weighted, cross = A * rate, np.empty((len(A), features.size))
+    for k, line in enumerate(weighted):
+        cross[k] = features.combine(line)
+    return matrices.weighted_gram(features.matrix, rate), cross, weighted @ A.T
+
+
+def _mean_squares(rows: Rows) -> Array:
+    assert isinstance(rows.features, Explicit)
+    squares = matrices.combine_squares(rows.features.matrix, rows.terms.weight) / rows.features.n
+    return np.where(squares > 0, squares, 1.0)
+
+
+class OverRows:
+    """(I + SKS / ridge)·x + Bᵀδb = S·(r + Φg_w / ridge) and Bx = g_b, where δβ = Sx.
+
+    S is √D on the rows that have a rate, and B = AS.
+    """
+
+    def __init__(self, rows: Rows, rate: Array, ridge: float, floor: float) -> None:
+        self.rows, self.ridge, self.floor = rows, ridge, floor
+        self.used = np.flatnonzero(rate)
+        self.root = np.sqrt(rate[self.used])
+        self.border = rows.A[:, self.used] * self.root
+        self.features = rows.features.take(self.used) if len(self.used) else None
+
+    def kernel(self) -> Array:
+        if isinstance(self.features, Implicit):
+            return self.features.matrix()
+        assert isinstance(self.features, Explicit)
+        X = self.features.matrix
+        return X @ X.T if matrices.is_dense(X) else Linear().gram(X, X).lines(np.arange(X.shape[0]))
+
+    def _matrix(self) -> Array:
+        M = self.kernel()
+        M *= self.root / self.ridge
+        M *= self.root[:, None]
+        M.flat[:: len(M) + 1] += 1
+        return M
+
+    @cached_property
+    def inverse(self) -> Callable[[Array], Array]:
+        factor = _factor(self._matrix)
+        return lambda right: cholesky_solve(factor, right)
+
+    @cached_property
+    def _schur(self) -> tuple[Array, Array]:
+        solved = np.array([self.inverse(line) for line in self.border]).reshape(self.border.shape)
+        schur = solved @ self.border.T
+        schur.flat[:: len(schur) + 1] += np.where(schur.diagonal() > 0, 0.0, self.floor)
+        return solved, np.linalg.pinv(schur, rcond=0) if len(schur) > 1 else 1 / schur
+
+    def bordered(self, right: Array, g_b: Array) -> tuple[Array, Array]:
+        """x and δb, with `inverse` standing for the inverse of the matrix."""
+        solved, schur_inverse = self._schur
+        db = schur_inverse @ (solved @ right - g_b)
+        return self.inverse(right) - db @ solved, db
+
+    def find(self, right: Array, g_b: Array, squared_gradient: float) -> tuple[Array, Array]:
+        return self.bordered(right, g_b)
+
+    def solve(self, g_w: Array, g_b: Array, r: Array | None = None) -> Step:
+        d_beta = np.zeros(self.rows.features.n)
+        if self.features is None:
+            return Step(-g_w / self.ridge, -g_b / self.floor, d_beta)
+        whole = self.rows.features
+        if isinstance(whole, Implicit):
+            values = whole.product(g_w)
+            pushed, squared = values[self.used], float(g_w @ values)
+        else:
+            pushed, squared = self.features.values(g_w), float(g_w @ g_w)
+        right = self.root * (pushed / self.ridge + (0 if r is None else r[self.used]))
+        x, db = self.find(right, g_b, squared / self.ridge if r is None else 0.0)
+        d_beta[self.used] = self.root * x
+        return Step((whole.combine(d_beta) - g_w) / self.ridge, db, d_beta)
+
+
+class _TooSlowError(Exception):
+    pass
+
+
+class Iterative(OverRows):
+    """`OverRows` by projected conjugate gradients, with `inverse` as their preconditioner."""
+
+    def __init__(
+        self,
+        rows: Rows,
+        rate: Array,
+        floor: float,
+        owner: Systems,
+        allowed: int,
+        fallback: Callable[[], System] | None,
+    ) -> None:
+        super().__init__(rows, rate, owner.ridge, floor)
+        self.owner, self.allowed, self.fallback = owner, allowed, fallback
+        if isinstance(self.features, Implicit) and len(self.used) < rows.features.n / 2:
+            self.features = self.features.stored(owner.memory / 2)
+
+    @cached_property
+    def inverse(self) -> Callable[[Array], Array]:
+        """The matrix's diagonal, and under a kernel also a Nyström sketch of its large part."""
+        assert self.features is not None
+        scale = self.root / self.ridge**0.5
+        diagonal = scale**2 * self.features.diagonal
+        if not isinstance(self.features, Implicit) or self.owner.iterations < FEWEST_ITERATIONS / 2:
+            return lambda right: right / (1 + diagonal)
+        keys = np.random.default_rng(0).exponential(size=len(scale)) / (diagonal + EPS**2)
+        landmarks = np.argsort(keys)[: min(PRECONDITIONER_RANK, len(scale) // 10 + 1)]
+        lines = self.features.lines(landmarks)
+        L, pivots = Factor.of(lines[:, landmarks], 1e-12)
+        U = solve_triangular(L[pivots], lines[pivots] * scale, lower=True, check_finite=False)
+        rest = 1 + np.maximum(diagonal - np.einsum("ij,ij->j", U, U), 0)
+        U /= np.sqrt(rest)
+        core = _factor(lambda: np.eye(len(U)) + U @ U.T)
+        U /= np.sqrt(rest)
+        return lambda right: right / rest - cholesky_solve(core, U @ right) @ U
+
+    def _times(self, x: Array) -> Array:
+        features, beta = self.features, self.root * x
+        assert features is not None
+        return np.asarray(x + self.root * features.product(features.combine(beta)) / self.ridge)
+
+    def find(self, right: Array, g_b: Array, squared_gradient: float) -> tuple[Array, Array]:
+        """Stops once the residual is small beside the Newton decrement, which it bounds."""
+        x, _ = self.bordered(np.zeros(len(right)), g_b)
+        residual = right - self._times(x) if x.any() else right.copy()
+        direction, previous, db = np.zeros(len(x)), np.inf, np.zeros(len(g_b))
+        for iteration in range(self.allowed):
+            stop_if_abandoned()
+            z, shift = self.bordered(residual, g_b - self.border @ x)
+            db = db + shift if iteration == 0 else db + shift * self.border.any(axis=1)
+            residual -= shift @ self.border
+            decrement = squared_gradient - right @ x - g_b @ db if squared_gradient else 0.0
+            if residual @ residual <= max(0.003 * decrement, 1e-22 * (right @ right)):
+                self.owner.iterations = iteration
+                return x, db
+            alignment = residual @ z
+            direction = z + alignment / previous * direction
+            product, previous = self._times(direction), alignment
+            length = alignment / (direction @ product)
+            x, residual = x + length * direction, residual - length * product
+        self.owner.iterations = 2 * self.allowed
+        if self.fallback:
+            raise _TooSlowError
+        return x, db
+
+    def solve(self, g_w: Array, g_b: Array, r: Array | None = None) -> Step:
+        try:
+            return super().solve(g_w, g_b, r)
+        except _TooSlowError:
+            assert self.fallback is not None
+            return self.fallback().solve(g_w, g_b, r)

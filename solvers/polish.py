@@ -1,0 +1,129 @@
+"""The active-set polish, which turns a nearly optimal point into an exact one.
+
+It guesses which rows sit at a bound, fixes them there exactly, solves the optimality conditions of
+the others as equations, and repeats until the guess stands. This is where exact zeros come from.
+"""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from formulations.family import L1_ROWS, Point, Problem
+from formulations.types import EPS, Array
+from solvers.intercept import central_intercepts
+from solvers.native.systems import Systems
+
+MOST_GUESSES = 12
+MOST_REFINEMENTS = 6
+
+
+def polish(problem: Problem, point: Point, memory: float, budget: float = math.inf) -> Point | None:
+    """The exact solution near `point`, or None if the guesses do not settle.
+
+    `budget` bounds the cost of each factorisation.
+    """
+    rows, terms = problem.rows, problem.rows.terms
+    systems = Systems(problem.ridge, memory)
+    w, b, beta = point._replace(beta=terms.clip(point.beta))
+    size = max(float((np.abs(beta) * terms.softness).max()), problem.beta_unit)
+    u, guess = rows.values(w, b), None
+    for _ in range(MOST_GUESSES):
+        response, rate = terms.respond(u, beta, size / problem.unit)
+        free, previous = rate > 0, guess
+        guess = np.where(free, np.inf * np.sign(response * terms.absolute + 1e-300), response)
+        if previous is not None and np.array_equal(guess, previous) and not terms.has_entropy:
+            break
+        cost = min(systems.costs(rows, int(np.count_nonzero(free)))[:2])
+        if cost > budget or cost == math.inf:
+            return None
+        before = u
+        w, b, beta = _solve_guess(problem, systems, Point(w, b, beta), response, rate, size)
+        u = rows.values(w, b)
+        if not np.isfinite(u).all():
+            return None
+        if terms.has_entropy and np.abs(u - before).max() < 1e-9 * problem.unit:
+            break
+    else:
+        return None
+    return Point(w, b, _snapped(problem, beta, size))
+
+
+def _solve_guess(
+    problem: Problem, systems: Systems, point: Point, response: Array, rate: Array, size: float
+) -> Point:
+    """Solve for the free rows by a slightly regularised factorisation, then refine.
+
+    The regularisation makes redundant rows harmless: their β stays where it was.
+    """
+    rows, (features, terms, A) = problem.rows, problem.rows
+    w, b, _ = point
+    smooth, free = terms.entropy != 0, rate > 0
+    beta = np.where(free & ~smooth, point.beta, response)
+    sigma = 1e6 * max(
+        size / problem.unit,
+        problem.beta_unit / problem.unit,
+        1 / problem.radius_squared * bool(problem.ridge),
+    )
+    steep = sigma * terms.weight / (1 + sigma * terms.weight * terms.quadratic)
+    system = systems.build(rows, np.where(smooth, rate, steep * free), 1e-13 * sigma, exact=True)
+    aim = terms.target - terms.absolute * np.sign(response) + _clearance(problem, point, response)
+    last = math.inf
+    for _ in range(1 if terms.has_entropy else MOST_REFINEMENTS):
+        if problem.has_kernel and problem.ridge:
+            w = beta / problem.ridge
+        r = (aim - terms.quadratic * beta - rows.values(w, b)) * (free & ~smooth)
+        if terms.has_entropy and problem.has_kernel:
+            r += (rows.values(point.w, b) - rows.values(w, b)) * smooth
+        g_b = problem.totals - A @ beta
+        g_b[~(A * free).any(axis=1)] = 0  # no row can mend it: the next guess must
+        dw, db, d_beta = system.solve(problem.ridge * w - features.combine(beta), g_b, r)
+        assert d_beta is not None
+        w, b, beta = w + dw, b + db, beta + d_beta
+        moved = np.abs(d_beta).max() / size + np.abs(r).max() / problem.unit
+        if moved < 1e-13 or moved > last / 2:
+            break
+        last = moved
+    return Point(w, b, beta)
+
+
+def _clearance(problem: Problem, point: Point, beta: Array) -> Array:
+    """How far past its kink to aim a row whose loss is so steep that rounding would cost."""
+    terms, noise = problem.rows.terms, problem.rows.noise(point.w, point.b)
+    steepness = np.where(beta > 0, terms.upper, -terms.lower)
+    stake = np.abs(beta).sum() * problem.unit
+    with np.errstate(invalid="ignore"):
+        costly = terms.kinked & ~terms.hard & (steepness * noise > 1e-11 * stake)
+    return np.asarray(4 * noise * np.sign(beta) * (costly & (np.abs(beta) < steepness / 8)))
+
+
+def _snapped(problem: Problem, beta: Array, size: float) -> Array:
+    """β with the entries that are within rounding of a bound or a kink put on it."""
+    terms = problem.rows.terms
+    near = 1e3 * EPS * size * np.minimum(terms.weight, 1) * (terms.entropy == 0)
+    beta = terms.clip(beta)
+    for stop in (terms.lower, terms.upper, 0.0):
+        beta = np.where(np.abs(beta - stop) <= near, stop, beta)
+    return beta
+
+
+def settled(problem: Problem, point: Point) -> Point:
+    """The point in its final form: w exactly within its bounds, and b central if it is free."""
+    rows, terms = problem.rows, problem.rows.terms
+    w, b, beta = point
+    if problem.has_kernel and problem.ridge:
+        beta = terms.clip(beta)
+        w = beta / problem.ridge
+    if (l1_rows := problem.sections.get(L1_ROWS)) is not None:
+        inside = np.abs(beta[l1_rows]) < terms.upper[l1_rows]
+        w = np.where(inside | (w * beta[l1_rows] > 0), 0.0, w)
+    if problem.bounds is not None:
+        reach = 1e-13 * np.abs(w).max()
+        w = np.clip(w, *problem.bounds)
+        for bound in problem.bounds:
+            w = np.where(np.abs(w - bound) <= reach, bound, w)
+    pinned = rows.A @ terms.is_free(beta) > 0
+    if not pinned.all():
+        b = b + ~pinned * central_intercepts(rows, rows.values(w, b), beta)
+    return Point(w, b, beta)

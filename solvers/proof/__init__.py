@@ -1,0 +1,1 @@
+"""Certificates. Everything here is arithmetic on the data, and imports no solver."""

@@ -1,0 +1,253 @@
+"""The checker of the family. At a feasible primal point and a feasible dual point,
+
+    P − D = ‖ridge·w − Φᵀβ‖² / (2 ridge)  +  Σ [Lᵢ(uᵢ) + hᵢ(βᵢ) + βᵢuᵢ]
+
+The first term is the representer residual and each bracket is one row's complementarity. All are
+non-negative, so their sum has none of the cancellation of P − D, and says where a gap comes from.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from formulations.compute.blocks import each, total
+from formulations.family import Point, Problem, Rows
+from formulations.types import EPS, Array
+from solvers.proof import feasible
+from solvers.proof.certificate import DUALITY_GAP, Certificate, Condition
+
+WORST_ROWS = 5
+
+Naming = Callable[[int], int | str]  # a row of the problem as a row of X, or in words
+
+
+@dataclass(frozen=True)
+class Worst:
+    """The largest few (value, row) pairs among `count` rows. Adding two joins their rows."""
+
+    pairs: tuple[tuple[float, int], ...] = ()
+    count: int = 0
+
+    @classmethod
+    def of(cls, values: Array) -> Worst:
+        rows = np.flatnonzero(values > 1e-3 * values.max(initial=0))
+        if len(rows) > WORST_ROWS:
+            rows = rows[np.argpartition(values[rows], -WORST_ROWS)[-WORST_ROWS:]]
+        pairs = tuple(zip(values[rows].tolist(), rows.tolist(), strict=True))
+        return cls() + cls(pairs, len(values))
+
+    def __add__(self, other: Worst) -> Worst:
+        pairs = [*self.pairs, *((value, self.count + row) for value, row in other.pairs)]
+        pairs.sort(key=lambda pair: -pair[0])
+        return Worst(tuple(pairs[:WORST_ROWS]), self.count + other.count)
+
+    @property
+    def largest(self) -> float:
+        return self.pairs[0][0] if self.pairs else 0.0
+
+    def condition(self, residual: float, tolerance: float, naming: Naming) -> Condition:
+        names = dict.fromkeys(naming(row) for _, row in self.pairs)
+        rows = tuple(name for name in names if isinstance(name, int))
+        return Condition(residual, tolerance, rows, tuple(n for n in names if isinstance(n, str)))
+
+
+class RowState(NamedTuple):
+    """Per row: u, its rounding error, the bracket, and the distance outside a hard constraint."""
+
+    u: Array
+    noise: Array
+    gaps: Array
+    outside: Array
+    loss: float
+    doubt: float
+
+
+class Tally(NamedTuple):
+    """The sums over the rows that the verdict needs."""
+
+    combination: Array
+    loss: float
+    brackets: float
+    doubt: float
+    broken: int  # hard rows that fail by more than rounding
+    worst_bracket: Worst
+
+
+class Checked(NamedTuple):
+    """A certificate, with the point as it was given and its u."""
+
+    certificate: Certificate
+    point: Point
+    u: Array
+
+
+def certify(problem: Problem, point: Point, tol: float, naming: Naming = int) -> Checked:
+    """Judge a point. The conditions use it as given, and the gap a feasible point near it."""
+    if not total(_non_finite, point.beta) == _non_finite(point.w) == _non_finite(point.b) == 0:
+        return Checked(_not_a_number(problem, point, tol, naming), point, point.beta * np.nan)
+    with np.errstate(over="ignore", invalid="ignore"):
+        return _certify(problem, point, tol, naming)
+
+
+def _certify(problem: Problem, point: Point, tol: float, naming: Naming) -> Checked:
+    rows, root = problem.rows, math.sqrt(tol)
+    in_range = each(_clipped, rows, point.beta)
+    given = _Measurement(problem, point._replace(beta=in_range))
+    proven = _feasible_measurement(problem, given)
+
+    excess = proven.representer + proven.tally.brackets
+    if proven.tally.broken or not math.isfinite(excess):
+        excess = math.inf
+    doubt = proven.doubt
+    scale = _divisor(problem, proven.objective, excess, doubt)
+
+    off_balance, size = feasible.imbalance(problem, point.beta)
+    off_range = total(_outside_range, rows, point.beta, problem.beta_unit)
+    unbalanced = np.abs(off_balance).max(initial=0) / max(size, problem.beta_unit)
+    outside = Worst()
+    if given.tally.broken:
+        outside = Worst.of((given.state.outside - given.state.noise) / problem.row_units())
+    conditions = {
+        "primal_feasibility": outside.condition(outside.largest, tol, naming),
+        "dual_feasibility": off_range.condition(max(off_range.largest, unbalanced), tol, naming),
+        "stationarity": given.stationarity(scale, root, naming),
+        "complementary_slackness": given.tally.worst_bracket.condition(
+            _root_share(given.tally.brackets, scale), root, naming
+        ),
+    }
+    certificate = Certificate(
+        DUALITY_GAP,
+        gap=excess / scale if math.isfinite(excess) else math.inf,
+        tol=tol,
+        objective=proven.objective,
+        bound=proven.objective - excess if math.isfinite(excess) else -math.inf,
+        conditions=conditions,
+        rounding=doubt / scale if math.isfinite(scale) else 0.0,
+        row_gaps=each(_shares, given.state, scale),
+    )
+    return Checked(certificate, point, each(_values, given.state))
+
+
+class _Measurement:
+    """The objective and the parts of the gap at a point whose β is within its ranges."""
+
+    def __init__(self, problem: Problem, point: Point, u: Array | None = None) -> None:
+        self.problem, self.point = problem, point
+        w, b, beta = point
+        self.state = each(_measure, problem.rows, w, b, beta, u)
+        self.tally = total(_tally, problem.rows, self.state, beta)
+        self.residual = problem.ridge * w - self.tally.combination
+        if problem.ridge:
+            penalty = problem.ridge * problem.squared_norm(w) / 2
+            self.representer = problem.squared_norm(self.residual) / (2 * problem.ridge)
+        else:
+            penalty, self.representer = 0.0, 0.0
+        self.objective = float(penalty + problem.totals @ b + self.tally.loss)
+
+    @property
+    def doubt(self) -> float:
+        """The rounding error in the gap, with what is left of Aβ ≠ totals and of Φᵀβ ≠ 0."""
+        left = np.abs(feasible.imbalance(self.problem, self.point.beta)[0]) @ np.abs(self.point.b)
+        if not self.problem.ridge:
+            left += abs(self.point.beta @ self.problem.rows.features.values(self.point.w))
+        return float(self.tally.doubt + left + EPS * abs(self.objective))
+
+    def stationarity(self, scale: float, tolerance: float, naming: Naming) -> Condition:
+        """How far w is from Φᵀβ, or with no ridge, Φᵀβ from 0."""
+        problem = self.problem
+        if problem.ridge:
+            residual = _root_share(self.representer, scale)
+        else:
+            features = problem.rows.features
+            sizes = np.abs(self.point.beta) @ np.sqrt(features.diagonal)
+            floor = problem.beta_unit * problem.radius_squared**0.5
+            residual = features.squared_norm(self.residual) ** 0.5 / max(sizes, floor)
+        if residual <= tolerance:
+            return Condition(residual, tolerance)
+        worst = Worst.of(np.abs(self.residual))
+        return worst.condition(
+            residual, tolerance, naming if problem.has_kernel else "w[{}]".format
+        )
+
+
+def _feasible_measurement(problem: Problem, given: _Measurement) -> _Measurement:
+    point = given.point
+    beta = feasible.balanced(problem, point.beta)
+    if not problem.ridge:
+        beta = feasible.orthogonal(problem, beta)
+    if beta is point.beta and not given.tally.broken:
+        return given
+    point, u = point._replace(beta=beta), each(_values, given.state)
+    if given.tally.broken:
+        point, u = feasible.satisfying(problem, point, u, given.state.noise)
+    moved = _Measurement(problem, point, u)
+    excess, size = feasible.imbalance(problem, beta)
+    if (np.abs(excess) > 4 * feasible.SUM_NOISE * size).any():
+        moved.representer = math.inf  # no feasible β was found, so nothing is proven
+    return moved
+
+
+def _divisor(problem: Problem, objective: float, excess: float, doubt: float) -> float:
+    """|P|, with a floor from the data's scale while the optimum may be 0."""
+    if objective - excess > 4 * doubt or objective < -4 * doubt:
+        return abs(objective)
+    return max(abs(objective), problem.unit * problem.beta_unit)
+
+
+def _root_share(part: float, scale: float) -> float:
+    return math.sqrt(part / scale) if math.isfinite(part) else math.inf
+
+
+def _non_finite(values: Array) -> int:
+    return int(values.size - np.count_nonzero(np.isfinite(values)))
+
+
+def _not_a_number(problem: Problem, point: Point, tol: float, naming: Naming) -> Certificate:
+    worst = total(lambda beta: Worst.of(1.0 * ~np.isfinite(beta)), point.beta)
+    names = "primal_feasibility", "dual_feasibility", "stationarity", "complementary_slackness"
+    conditions = dict.fromkeys(names, worst.condition(math.nan, tol, naming))
+    notes = ("The answer holds NaN or inf.",)
+    return Certificate(DUALITY_GAP, math.inf, tol, math.nan, -math.inf, conditions, notes=notes)
+
+
+def _clipped(rows: Rows, beta: Array) -> Array:
+    return rows.terms.clip(beta)
+
+
+def _values(state: RowState) -> Array:
+    return state.u
+
+
+def _shares(state: RowState, scale: float) -> Array:
+    return state.gaps / scale
+
+
+def _measure(rows: Rows, w: Array, b: Array, beta: Array, u: Array | None) -> RowState:
+    u = rows.values(w, b) if u is None else u
+    noise = rows.noise(w, b)
+    return RowState(u, noise, *rows.terms.measure(u, beta, noise))
+
+
+def _tally(rows: Rows, state: RowState, beta: Array) -> Tally:
+    return Tally(
+        combination=rows.features.combine(beta),
+        loss=state.loss,
+        brackets=float(state.gaps.sum()),
+        doubt=state.doubt,
+        broken=int(np.count_nonzero(state.outside > state.noise)),
+        worst_bracket=Worst.of(state.gaps),
+    )
+
+
+def _outside_range(rows: Rows, beta: Array, beta_unit: float) -> Worst:
+    """Each β's distance from its range, against the largest β, or that range if it is shorter."""
+    distance = np.abs(beta - rows.terms.clip(beta))
+    if not distance.any():
+        return Worst(count=len(beta))
+    width, largest = rows.terms.upper - rows.terms.lower, max(np.abs(beta).max(), beta_unit)
+    return Worst.of(distance / np.where(width > 0, np.minimum(width, largest), largest))

@@ -1,0 +1,139 @@
+"""Moving an answer to an exactly feasible one nearby, so that its duality gap is a true bound.
+
+Nothing here is trusted: the checker measures the moved point again. A feasible point comes back
+as the same object.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from formulations.compute import matrices
+from formulations.compute.blocks import each, total
+from formulations.family import L1_ROWS, Point, Problem, Rows
+from formulations.features import Explicit, Features, Implicit
+from formulations.types import EPS, Array, Matrix
+
+SUM_NOISE = 32 * EPS  # relative to the sum of the terms' sizes
+MOST_PROJECTED = 3_000
+
+
+def imbalance(problem: Problem, beta: Array) -> tuple[Array, float]:
+    """Aβ − totals, and the size to hold it against."""
+    sums, size = total(_sums, problem.rows, beta)
+    return sums - problem.totals, size + float(np.abs(problem.totals).sum())
+
+
+def _sums(rows: Rows, beta: Array) -> tuple[Array, float]:
+    return (rows.A * beta).sum(axis=1), float(np.abs(beta).sum())
+
+
+def balanced(problem: Problem, beta: Array) -> Array:
+    """β, which is within its ranges, moved so that Aβ = totals.
+
+    Free rows absorb the excess if they can, since that costs the dual least. Then rows move
+    towards zero, and last towards their far bound.
+    """
+    for tier in range(3):
+        excess, size = imbalance(problem, beta)
+        if (np.abs(excess) <= SUM_NOISE * size).all():
+            break
+        room = total(_total_room, problem.rows, beta, excess, tier)
+        share = np.minimum(np.abs(excess) / np.maximum(room, np.finfo(float).tiny ** 0.5), 1.0)
+        beta = each(_absorb, problem.rows, beta, excess, tier, share)
+    return beta
+
+
+def _room(rows: Rows, beta: Array, excess: Array, tier: int) -> list[Array]:
+    terms, rooms = rows.terms, []
+    for group, amount in zip(rows.groups(), excess, strict=True):
+        if tier == 0:
+            room = np.minimum(np.minimum(beta - terms.lower, terms.upper - beta), np.abs(beta))
+        elif tier == 1:
+            room = np.maximum(np.sign(amount) * beta, 0)
+        else:
+            room = np.minimum(beta - terms.lower if amount > 0 else terms.upper - beta, abs(amount))
+        rooms.append(room * group)
+    return rooms
+
+
+def _total_room(rows: Rows, beta: Array, excess: Array, tier: int) -> Array:
+    return np.array([room.sum() for room in _room(rows, beta, excess, tier)])
+
+
+def _absorb(rows: Rows, beta: Array, excess: Array, tier: int, share: Array) -> Array:
+    moves = zip(np.sign(excess) * share, _room(rows, beta, excess, tier), strict=True)
+    return rows.terms.clip(beta - sum(factor * room for factor, room in moves))
+
+
+def explicit_matrix(features: Features) -> Matrix:
+    if isinstance(features, Implicit):
+        return features.factor().L
+    assert isinstance(features, Explicit)
+    return features.matrix
+
+
+def orthogonal(problem: Problem, beta: Array) -> Array:
+    """A balanced β moved so that Φᵀβ = 0 too, as the dual needs when there is no ridge."""
+    features, terms, A = problem.rows
+    if (l1_rows := problem.sections.get(L1_ROWS)) is not None:
+        beta = beta.copy()
+        beta[l1_rows] -= features.combine(beta)
+        return terms.clip(beta / max(1.0, np.abs(beta[l1_rows] / terms.upper[l1_rows]).max()))
+    used = np.flatnonzero(beta)
+    if len(used) == 0:
+        return beta
+    Z = np.hstack([matrices.dense(explicit_matrix(features.take(used))), A[:, used].T])
+    part, moved = terms.take(used), beta[used]
+    for _ in range(4):
+        sizes = np.abs(Z).T @ np.abs(moved) + np.finfo(float).tiny
+        if np.abs(residual := Z.T @ moved / sizes).max() <= SUM_NOISE:
+            return np.bincount(used, moved, len(beta))
+        reach = np.sqrt(np.minimum(np.minimum(moved - part.lower, part.upper - moved), abs(moved)))
+        moved = part.clip(moved - reach * np.linalg.lstsq((Z / sizes).T * reach, residual)[0])
+    return np.zeros(len(beta))  # always feasible, and proves only that the optimum is at least 0
+
+
+def satisfying(problem: Problem, point: Point, u: Array, noise: Array) -> tuple[Point, Array]:
+    """(w, b) moved until the hard rows hold to rounding, with its u."""
+    terms = problem.rows.terms
+    hard = np.flatnonzero(terms.hard)
+    low = np.where(np.isinf(terms.upper), terms.target - terms.absolute, -np.inf)[hard]
+    high = np.where(np.isinf(terms.lower), terms.target + terms.absolute, np.inf)[hard]
+    held = np.zeros(len(hard), dtype=bool)
+    for _ in range(20):
+        shortfall = np.clip(u[hard], low, high) - u[hard]
+        if not (broken := np.abs(shortfall) > noise[hard]).any():
+            break
+        if (scale := _scale_into(u[hard], low, high)) is not None:
+            return Point(point.w * scale, point.b * scale, point.beta), u * scale
+        if (held := held | broken).sum() > MOST_PROJECTED:
+            break
+        point = _projected(problem, point, hard[held], shortfall[held])
+        u = problem.rows.values(point.w, point.b)
+    return point, u
+
+
+def _scale_into(u: Array, low: Array, high: Array) -> float | None:
+    """The factor nearest 1 that brings every u between its bounds, if there is one."""
+    if ((u == 0) & ((low > 0) | (high < 0))).any():
+        return None
+    moving = u != 0
+    with np.errstate(over="ignore"):
+        ends = np.sort([low[moving] / u[moving], high[moving] / u[moving]], axis=0)
+    least, most = ends[0].max(initial=-np.inf), ends[1].min(initial=np.inf)
+    scale = min(max(1.0, least), most)
+    return float(scale) if least <= most and 0 < scale < np.inf else None
+
+
+def _projected(problem: Problem, point: Point, rows: Array, shortfall: Array) -> Point:
+    """The least change to (w, b) that adds `shortfall` to u on these rows."""
+    features, _, A = problem.rows.take(rows)
+    length = problem.radius_squared**0.5  # puts b in the units of w
+    factor = features.factor() if isinstance(features, Implicit) else None
+    Phi = factor.L if factor else matrices.dense(explicit_matrix(features))
+    step = np.linalg.lstsq(np.hstack([Phi, length * A.T]), shortfall)[0]
+    dw, db = step[: Phi.shape[1]], length * step[Phi.shape[1] :]
+    if factor:
+        dw = np.bincount(rows, factor.coefficients(dw), len(point.w))
+    return Point(point.w + dw, point.b + db, point.beta)
