@@ -1,0 +1,85 @@
+"""Margin models as CVXPY problems, solved fast, with a proof of optimality."""
+
+from formulations.constraints import Monotone, ValueConstraint, WeightBounds, WeightConstraint
+from formulations.errors import InputError, MarginKitError, NotCertifiedError, NotSeparableError
+from formulations.kernels.base import Kernel
+from formulations.kernels.lowrank import LowRank
+from formulations.kernels.standard import RBF, Laplacian, Linear, Polynomial, Precomputed
+from formulations.losses import (
+    DualTerm,
+    EpsilonInsensitive,
+    Exponential,
+    Hinge,
+    Huber,
+    Logistic,
+    MarginLoss,
+    Quantile,
+    RegressionLoss,
+    Squared,
+    SquaredEpsilonInsensitive,
+    SquaredHinge,
+)
+from formulations.models.classification import HardMargin, Perceptron, SoftMargin
+from formulations.models.nu import NuMargin, NuRegression, OneClass
+from formulations.models.regression import EpsilonSVR, Regression
+from formulations.penalties import ElasticNet
+from formulations.programs.program import Program
+from solvers.backends.adapters import ECOS, OSQP, Clarabel
+from solvers.checking import check_kkt, check_representer
+from solvers.comparison import Comparison, compare
+from solvers.dispatch import solve
+from solvers.native.engine import Native
+from solvers.proof.certificate import Certificate
+from solvers.solution import MarginSolution, Solution
+
+__all__ = [
+    "ECOS",
+    "OSQP",
+    "RBF",
+    "Certificate",
+    "Clarabel",
+    "Comparison",
+    "DualTerm",
+    "ElasticNet",
+    "EpsilonInsensitive",
+    "EpsilonSVR",
+    "Exponential",
+    "HardMargin",
+    "Hinge",
+    "Huber",
+    "InputError",
+    "Kernel",
+    "Laplacian",
+    "Linear",
+    "Logistic",
+    "LowRank",
+    "MarginKitError",
+    "MarginLoss",
+    "MarginSolution",
+    "Monotone",
+    "Native",
+    "NotCertifiedError",
+    "NotSeparableError",
+    "NuMargin",
+    "NuRegression",
+    "OneClass",
+    "Perceptron",
+    "Polynomial",
+    "Precomputed",
+    "Program",
+    "Quantile",
+    "Regression",
+    "RegressionLoss",
+    "SoftMargin",
+    "Solution",
+    "Squared",
+    "SquaredEpsilonInsensitive",
+    "SquaredHinge",
+    "ValueConstraint",
+    "WeightBounds",
+    "WeightConstraint",
+    "check_kkt",
+    "check_representer",
+    "compare",
+    "solve",
+]

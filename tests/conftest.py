@@ -1,0 +1,38 @@
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+from sklearn.datasets import load_breast_cancer, load_svmlight_file
+from sklearn.preprocessing import scale
+
+SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=25)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def raw_cancer():
+    return load_breast_cancer(return_X_y=True)
+
+
+@pytest.fixture(scope="session")
+def cancer(raw_cancer):
+    return scale(raw_cancer[0]), raw_cancer[1]
+
+
+@pytest.fixture(scope="session")
+def shared_file():
+    """The path of a public data set that is not part of the project. Skips if it is absent."""
+
+    def path(name):
+        if not (SHARED_DATA / name).exists():
+            pytest.skip(f"{name} is not beside this checkout")
+        return SHARED_DATA / name
+
+    return path
+
+
+@pytest.fixture(scope="session")
+def libsvm_data(shared_file):
+    return lambda name, **options: load_svmlight_file(str(shared_file(name)), **options)
