@@ -20,20 +20,29 @@ from formulations.losses import (
     SquaredHinge,
 )
 from formulations.models.classification import HardMargin, Perceptron, SoftMargin
+from formulations.models.discriminant import KLDA
 from formulations.models.nu import NuMargin, NuRegression, OneClass
 from formulations.models.regression import EpsilonSVR, Regression
+from formulations.models.zero_one import ZeroOneMargin
 from formulations.penalties import ElasticNet
 from formulations.programs.program import Program
+from marginkit.auditing import audit
 from solvers.backends.adapters import ECOS, OSQP, Clarabel
 from solvers.checking import check_kkt, check_representer
 from solvers.comparison import Comparison, compare
 from solvers.dispatch import solve
+from solvers.margins import margins
 from solvers.native.engine import Native
+from solvers.paths import Path, path
+from solvers.perceptron import novikoff_bound, perceptron_loss, train_perceptron
 from solvers.proof.certificate import Certificate
 from solvers.solution import MarginSolution, Solution
+from solvers.storage.archive import load
+from solvers.tuning import Tuning, tune
 
 __all__ = [
     "ECOS",
+    "KLDA",
     "OSQP",
     "RBF",
     "Certificate",
@@ -63,6 +72,7 @@ __all__ = [
     "NuMargin",
     "NuRegression",
     "OneClass",
+    "Path",
     "Perceptron",
     "Polynomial",
     "Precomputed",
@@ -75,11 +85,21 @@ __all__ = [
     "Squared",
     "SquaredEpsilonInsensitive",
     "SquaredHinge",
+    "Tuning",
     "ValueConstraint",
     "WeightBounds",
     "WeightConstraint",
+    "ZeroOneMargin",
+    "audit",
     "check_kkt",
     "check_representer",
     "compare",
+    "load",
+    "margins",
+    "novikoff_bound",
+    "path",
+    "perceptron_loss",
     "solve",
+    "train_perceptron",
+    "tune",
 ]

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import sys
+import threading
 import warnings
-from time import perf_counter
+from collections.abc import Callable
+from time import time
 from typing import Any
 
 from formulations import checks
@@ -25,12 +28,13 @@ class Clock:
         if progress == "auto":
             progress = "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())
         self._wanted = checks.flag("progress", progress)
-        self._start, self._bar = perf_counter(), None
+        self._start = time()  # wall time, so that a deadline means the same in a worker
+        self._bar: Any = None
         self.steps, self.most_steps = 0, math.inf  # of the native engine
 
     @property
     def elapsed(self) -> float:
-        return perf_counter() - self._start
+        return time() - self._start
 
     @property
     def remaining(self) -> float:
@@ -40,6 +44,22 @@ class Clock:
     def expired(self) -> bool:
         stop_if_abandoned()
         return self.remaining <= 0 or self.steps >= self.most_steps
+
+    def quiet(self) -> Clock:
+        """A clock with the same deadline and no bar, for a part of the job."""
+        part = Clock()
+        part.limit, part._start = self.limit, self._start
+        return part
+
+    def counter(self, count: int, noun: str) -> Callable[[], None]:
+        """A function that any thread can call as each of `count` parts is done."""
+        done, lock = itertools.count(1), threading.Lock()
+
+        def tick() -> None:
+            with lock:
+                self.show((k := next(done)) / count, f"{k} of {count} {noun}")
+
+        return tick
 
     def allowed(self, steps: int) -> int:
         """As many of these steps as the limit leaves."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -82,6 +83,12 @@ class Solution(Tabular):
             return f
         labels = np.array([-1, 1]) if self.classes is None else self.classes
         return np.asarray(labels[(f >= 0).astype(int) if f.ndim == 1 else f.argmax(axis=1)])
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write one file, atomically, from which `mk.load` gives this solution back."""
+        from solvers.storage.archive import save
+
+        save(self, path)
 
     def summary(self) -> list[tuple[str, Any]]:
         """The lines of `table` that are particular to this kind of solution."""

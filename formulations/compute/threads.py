@@ -134,6 +134,19 @@ def parallel_map(function: Callable[[Item], Result], items: Sequence[Item]) -> l
     return results
 
 
+def on_cluster() -> bool:
+    """Whether the user has given joblib a back end that reaches other machines, such as Dask's."""
+    backend, _ = joblib.parallel.get_active_backend()
+    return type(backend).__module__ != joblib.parallel.SequentialBackend.__module__
+
+
+def spread_map(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """`parallel_map`, or joblib's on a cluster, where the function and items must pickle."""
+    if on_cluster():
+        return list(joblib.Parallel(n_jobs=-1)(map(joblib.delayed(function), items)))
+    return parallel_map(function, items)
+
+
 def pieces(length: int, cost_each: float, multiple: int = 1) -> list[slice]:
     """Cut `range(length)` into slices worth a thread each."""
     cost = length * cost_each

@@ -58,6 +58,11 @@ class Kernel(ABC):
         )
 
     @property
+    def adapts(self) -> bool:
+        """Whether other weights on the same rows could make `fitted` give another kernel."""
+        return any(part.adapts for part in vars(self).values() if isinstance(part, Kernel))
+
+    @property
     def separates_all(self) -> bool:
         """Whether distinct points can always be separated: K is then strictly definite."""
         return False

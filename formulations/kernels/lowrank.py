@@ -42,6 +42,10 @@ class LowRank(FeatureMap):
         settings = inner, checks.whole("rank", rank), checks.whole("seed", seed, 0)
         vars(self).update(zip(("kernel", "rank", "seed"), settings, strict=True))
 
+    @property
+    def adapts(self) -> bool:
+        return True
+
     def fitted(self, data: Dataset) -> Nystroem:
         kernel, random = self.kernel.fitted(data), np.random.default_rng(self.seed)
         X, weight = data.sample(CANDIDATES_PER_LANDMARK * self.rank, random)

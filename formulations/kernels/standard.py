@@ -55,13 +55,17 @@ class Precomputed(Kernel):
 
 
 class _Scaled(Kernel):
-    """A kernel with a γ: a number, "scale" for 1 / (columns · variance), or "auto" for 1 / columns."""
+    """A kernel with a γ: a number, "scale" for 1 / (d · variance), or "auto" for 1 / d."""
 
     gamma: Gamma
 
     def __post_init__(self) -> None:
         if not (isinstance(self.gamma, str) and self.gamma in ("scale", "auto")):
             object.__setattr__(self, "gamma", checks.positive("gamma", self.gamma))
+
+    @property
+    def adapts(self) -> bool:
+        return self.gamma == "scale"
 
     def fitted(self, data: Dataset) -> Self:
         if not isinstance(self.gamma, str):

@@ -11,7 +11,7 @@ import numpy as np
 
 from formulations import checks
 from formulations.compute import matrices
-from formulations.compute.blocks import total
+from formulations.compute.blocks import Blocks, total
 from formulations.data import Dataset, Task
 from formulations.display import Stated
 from formulations.errors import InputError
@@ -69,6 +69,8 @@ class Model(Stated):
         for name in changes.keys() - arguments - set(known):
             raise InputError(f"{type(self).__name__} has no {name!r}. It has {', '.join(known)}.")
         data = self.data.replace(self.task, changes) if known else self.data
+        if known and "X" not in changes and not self.kernel.adapts:
+            data.cache["embedding"] = self.kernel, self.fitted_kernel, self._features
         arguments |= {name: value for name, value in changes.items() if name in arguments}
         y = () if self.task == "unlabelled" else (None,)
         return type(self)(data, *y, **arguments)
@@ -95,6 +97,11 @@ class Model(Stated):
     def is_linear(self) -> bool:
         """Whether w has one entry for each column of X."""
         return isinstance(self.kernel, Linear)
+
+    @property
+    def is_spread(self) -> bool:
+        """Whether the rows are on a cluster."""
+        return isinstance(self.data.X, Blocks)
 
     @property
     def has_explicit_features(self) -> bool:

@@ -35,6 +35,11 @@ class Route(ABC):
 
     sides = ("primal", "dual")  # what `compare(model)` sets against each other
 
+    @staticmethod
+    @abstractmethod
+    def takes(subject: Any, model: Model) -> bool:
+        """Whether the subject, whose model this is, goes this way."""
+
     @abstractmethod
     def solve(self, subject: Any, solver: Solver, search: Search, warm_start: Any) -> Any:
         """A certified solution of a model or a Program, from `search.result()`."""

@@ -4,10 +4,19 @@ from __future__ import annotations
 
 from typing import Any
 
+from formulations.errors import InputError
 from solvers.routes.base import Route, model_of
+from solvers.routes.discriminant import DiscriminantRoute
 from solvers.routes.margin import MarginRoute
+from solvers.routes.variant import VariantRoute
+from solvers.routes.zero_one import ZeroOneRoute
+
+ROUTES: tuple[type[Route], ...] = (DiscriminantRoute, ZeroOneRoute, VariantRoute, MarginRoute)
 
 
 def route_of(subject: Any) -> Route:
-    model_of(subject)
-    return MarginRoute()
+    model = model_of(subject)
+    for route in ROUTES:
+        if route.takes(subject, model):
+            return route()
+    raise InputError(f"{type(model).__name__} is not one of marginkit's models.")
