@@ -1,0 +1,134 @@
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from sklearn.datasets import load_diabetes, load_iris
+from sklearn.linear_model import LogisticRegression, LogisticRegressionCV, Ridge
+from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler, scale
+from sklearn.svm import SVC, SVR, LinearSVC, LinearSVR, NuSVC
+
+import marginkit as mk
+
+IRIS = scale(load_iris().data)[::-1], load_iris().target_names[load_iris().target][::-1]
+TWO = IRIS[0][:85] + 0.5, IRIS[1][:85]
+DIABETES = scale(load_diabetes().data[:120]), scale(load_diabetes().target[:120]) + 2
+TIGHT = {"tol": 1e-9, "max_iter": 10**6, "random_state": 0}
+
+CONVERGED = [
+    (SVC(tol=1e-9), TWO),
+    (SVC(tol=1e-9, kernel="linear", C=3, class_weight="balanced"), TWO),
+    (SVC(tol=1e-9, kernel="poly", degree=2, coef0=1, gamma="auto"), TWO),
+    (SVC(tol=1e-9, class_weight={"setosa": 3}), IRIS),
+    (SVC(tol=1e-9, kernel="linear"), IRIS),
+    (SVR(tol=1e-9, C=2, epsilon=0.3), DIABETES),
+    (SVR(tol=1e-9, kernel="linear"), DIABETES),
+    (LinearSVC(**TIGHT), TWO),
+    (LinearSVC(loss="hinge", intercept_scaling=3, class_weight="balanced", **TIGHT), TWO),
+    (LinearSVC(penalty="l1", **TIGHT), TWO),
+    (LinearSVC(fit_intercept=False, **TIGHT), TWO),
+    (LinearSVC(class_weight={"virginica": 4}, **TIGHT), IRIS),
+    (LinearSVR(epsilon=0.2, **TIGHT), DIABETES),
+    (LinearSVR(loss="squared_epsilon_insensitive", dual=False, **TIGHT), DIABETES),
+    (LogisticRegression(C=5, class_weight="balanced", **TIGHT), TWO),
+    (LogisticRegression(solver="liblinear", intercept_scaling=0.5, **TIGHT), TWO),
+    (LogisticRegression(solver="liblinear", l1_ratio=1, **TIGHT), TWO),
+    (LogisticRegression(solver="saga", l1_ratio=0.4, **TIGHT), TWO),
+    (LogisticRegression(C=np.inf, **TIGHT), (TWO[0][:, :2], TWO[1])),
+]
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize(("estimator", "data"), CONVERGED)
+def test_the_problem_is_the_one_that_the_estimator_posed(estimator, data, weighted):
+    X, y = data
+    weight = np.random.default_rng(0).integers(0, 4, len(y)) if weighted else None
+    certificate = mk.audit(estimator.fit(X, y, weight), X, y, weight, tol=1e-4)
+    assert certificate.ok, certificate
+
+
+def test_svc_is_ten_times_the_optimum_on_unscaled_data(raw_cancer):
+    X, y = raw_cancer
+    fitted = SVC(kernel="linear", C=100).fit(X, y)
+    certificate = mk.audit(fitted, X, y, tol=1e-2)
+    w, margins = fitted.coef_[0], (2 * y - 1) * fitted.decision_function(X)
+    assert certificate.objective == pytest.approx(w @ w / 2 + 100 * (1 - margins).clip(0).sum())
+    assert certificate.bound == pytest.approx(2892.0885)
+    assert certificate.objective > 5 * certificate.bound
+    assert "times the optimum" in str(certificate)
+    assert not certificate.ok
+    assert (
+        certificate.conditions["complementary_slackness"].rows[0] == certificate.row_gaps.argmax()
+    )
+
+
+def test_a_default_fit_at_the_end_of_a_pipeline_passes(raw_cancer):
+    pipeline = make_pipeline(StandardScaler(), make_pipeline(SVC())).fit(*raw_cancer)
+    assert mk.audit(pipeline, *raw_cancer, tol=1e-2).ok
+
+
+@pytest.mark.filterwarnings("ignore:Solver terminated early")
+@pytest.mark.parametrize("data", [TWO, IRIS])
+def test_a_fit_that_was_cut_short_fails(data):
+    assert mk.audit(SVC(max_iter=3).fit(*data), *data, tol=1e-2).gap > 0.1
+
+
+def test_one_bad_pair_fails_the_whole_and_names_its_rows_in_x():
+    X, y = IRIS[0][::-1], IRIS[1][::-1]
+    fitted = SVC(tol=1e-9).fit(X, y)
+    fitted.intercept_[2] += 0.5
+    certificate = mk.audit(fitted, X, y, tol=1e-2)
+    assert not certificate.ok
+    assert "2 of 3" in str(certificate)
+    assert "'versicolor' against 'virginica'" in str(certificate)
+    rows = certificate.conditions["complementary_slackness"].rows
+    assert rows[0] == certificate.row_gaps.argmax() >= 50
+
+
+@pytest.mark.parametrize("estimator", [SVC(tol=1e-9), LinearSVC(**TIGHT)])
+def test_sparse_data(estimator):
+    X, y = sp.csr_matrix(IRIS[0]), IRIS[1]
+    assert mk.audit(estimator.fit(X, y), X, y, tol=1e-4).ok
+
+
+def test_precomputed_and_callable_kernels():
+    X, y = IRIS
+    K = rbf_kernel(X)
+    assert mk.audit(SVC(kernel="precomputed", tol=1e-9).fit(K, y), K, y, tol=1e-4).ok
+    assert mk.audit(SVC(kernel=rbf_kernel, tol=1e-9).fit(X, y), X, y, tol=1e-4).ok
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_intelex(weighted):
+    svm = pytest.importorskip("sklearnex.svm")
+    linear = pytest.importorskip("sklearnex.linear_model")
+    for estimator, (X, y) in [
+        (svm.SVC(tol=1e-6, class_weight="balanced"), TWO),
+        (svm.SVC(tol=1e-6), IRIS),
+        (svm.SVR(tol=1e-6), DIABETES),
+        (linear.LogisticRegression(tol=1e-8), TWO),
+    ]:
+        weight = np.random.default_rng(0).integers(0, 4, len(y)) if weighted else None
+        certificate = mk.audit(estimator.fit(X, y, weight), X, y, weight, tol=1e-3)
+        assert certificate.ok, (estimator, certificate)
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+@pytest.mark.parametrize(
+    ("make", "data", "message"),
+    [
+        (SVC, TWO, "not fitted"),
+        (lambda: make_pipeline(StandardScaler(), SVC()), TWO, "not fitted"),
+        (lambda: Ridge().fit(*DIABETES), DIABETES, "not Ridge"),
+        (lambda: NuSVC().fit(*TWO), TWO, "not NuSVC"),
+        (LogisticRegressionCV, TWO, "not LogisticRegressionCV"),
+        (lambda: SVC(kernel="sigmoid").fit(*TWO), TWO, "not convex"),
+        (lambda: LogisticRegression().fit(*IRIS), IRIS, "multinomial"),
+        (lambda: SVC().fit(*TWO), IRIS, "shape"),
+        (lambda: SVC().fit(*TWO), (TWO[0][::-1], TWO[1][::-1]), "not at their rows"),
+        (lambda: LinearSVC().fit(*TWO), (TWO[0], TWO[1] == "virginica"), "classes"),
+    ],
+)
+def test_refusals(make, data, message):
+    with pytest.raises(mk.InputError, match=message):
+        mk.audit(make(), *data)
