@@ -1,0 +1,68 @@
+"""The perceptron's loss, and Novikoff's bound on its updates."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from formulations.compute import matrices
+from formulations.display import Table, Tabular
+from formulations.features import Explicit
+from formulations.kernels.base import Kernel
+from formulations.kernels.standard import Precomputed
+from formulations.models.classification import HardMargin
+from formulations.types import EPS, Array, Matrix
+from solvers.dispatch import solve
+from solvers.margins import margins, of_plane
+
+
+def perceptron_loss(X: Any, y: Any, w: Any, b: Any = 0.0) -> float:
+    """The textbook loss Σ max(0, −yᵢ(w·xᵢ + b)). It is zero at w = 0, b = 0 on any data."""
+    return float(np.maximum(-of_plane(X, y, w, b).functional, 0).sum())
+
+
+@dataclass(frozen=True, repr=False)
+class NovikoffBound(Tabular):
+    """From a zero start, at any rate and in any order, the rule makes at most `bound` updates."""
+
+    radius: float
+    margin: float
+    bound: float
+
+    def table(self) -> Table:
+        rows = [("radius R", self.radius), ("margin γ", self.margin), ("(R/γ)²", self.bound)]
+        return Table("Novikoff's bound on the number of updates", rows)
+
+
+def novikoff_bound(X: Any, y: Any, *, kernel: Any = "linear") -> NovikoffBound:
+    """(R/γ)², with the `radius` R and the best `margin` γ both measured on the vectors (φ(x), 1).
+
+    Raises `NotSeparableError` if the classes overlap, for then the rule never stops.
+    """
+    model = _augmented(HardMargin(X, y, kernel=kernel))
+    margin = margins(solve(model)).geometric_margin  # attained, so the bound errs on the safe side
+    squared_radius = float(model.features().diagonal.max())
+    bound = squared_radius / margin**2 * (1 + 8 * EPS)  # a run can meet it exactly
+    return NovikoffBound(squared_radius**0.5, margin, bound)
+
+
+class _One(Kernel):
+    """The kernel of the constant feature."""
+
+    def evaluate(self, B: Matrix, A: Matrix) -> Array:
+        return np.ones((B.shape[0], A.shape[0]))
+
+
+def _augmented(model: HardMargin) -> HardMargin:
+    """The problem in which b is one more weight, and so counts in ‖w‖."""
+    features, X, kernel = model.features(), model.data.X, model.fitted_kernel
+    if isinstance(features, Explicit):
+        join = np.hstack if matrices.is_dense(features.matrix) else sp.hstack
+        X = join([features.matrix, np.ones((features.n, 1))])
+        return HardMargin(X, model.y, intercept=False)
+    if isinstance(kernel, Precomputed):
+        return HardMargin(matrices.dense(X) + 1, model.y, kernel=kernel, intercept=False)
+    return model.replace(kernel=kernel + _One(), intercept=False)
