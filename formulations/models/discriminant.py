@@ -1,0 +1,122 @@
+"""Fisher's discriminant, under a kernel."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+
+from formulations import checks
+from formulations.display import Statement
+from formulations.errors import InputError
+from formulations.models.base import Model
+from formulations.programs.design import require_room
+from formulations.programs.program import Program, new_parameters
+from formulations.scatter import MOST_ROWS, Classes, OverRows, Scatter, kernel_matrix, require_size
+from formulations.types import Array, cp
+
+
+class KLDA(Model):
+    """The directions in feature space that set the class means furthest apart, for their scatter.
+
+    maximise J(β) = βᵀMβ / βᵀNβ,  where N = K_c K_cᵀ + ridge·I
+
+    μ_c is the mean of class c's columns of K, and K_c is K with each column's class mean removed.
+    For two classes M = (μ₁ − μ₀)(μ₁ − μ₀)ᵀ; for more, M = Σ m_c (μ_c − μ)(μ_c − μ)ᵀ, where m_c is
+    the class's size. Weights count as repeated rows. A kernel takes up to 10,000 rows; the linear
+    kernel and `LowRank` take any number, with up to 4,000 features.
+    """
+
+    task = "classes"
+
+    def __init__(
+        self,
+        X: Any,
+        y: Any,
+        ridge: float = 1e-3,
+        *,
+        kernel: Any = "linear",
+        sample_weight: Any = None,
+    ) -> None:
+        self.ridge = checks.positive("ridge", ridge)
+        super().__init__(X, y, kernel, sample_weight)
+
+    def _check(self) -> None:
+        require_size(self.features(), self.data)
+
+    def scatter(self) -> Scatter:
+        """M and N as factors, which is how they are solved and checked."""
+        return Scatter.of(self.features(), self.data)
+
+    def eigenproblem(self) -> tuple[Array, Array]:
+        """The n x n matrices M and N of Mβ = λNβ, whose top eigenvalues add up to J.
+
+        With weights the ridge is ridge·diag(1/weight), and a row of weight zero is cut off from
+        the others, so that its β is 0. Forming N squares the condition number: on data that is
+        not standardised, trust `solve` over an eigensolver.
+        """
+        if self.data.n > MOST_ROWS:
+            raise InputError(
+                f"X: M and N would have {self.data.n:,} rows, and the limit is {MOST_ROWS:,}. "
+                "mk.solve(model) needs neither."
+            )
+        classes, present = Classes(self.data), self.data.weight > 0
+        K = kernel_matrix(self.features())
+        K *= present
+        means = classes.means(K)
+        B, G = means.T @ classes.contrasts, classes.deviations(K, means)
+        N = G.T @ G
+        N[np.diag_indices_from(N)] += self.ridge / np.where(present, self.data.weight, 1.0)
+        return B @ B.T, N
+
+    def primal(self) -> Program:
+        """minimise ‖K_cᵀβ‖² + ridge·‖β‖² subject to (μ₁ − μ₀)ᵀβ = 2, whose value is 4/J.
+
+        With c classes β has c − 1 columns, each with its own contrast of the means; together
+        they span the directions. With weights or explicit features the variable is `z`, in which
+        the problem has this same form, and `beta` and `w` are expressions in it.
+        """
+        require_room(self.features())
+        scatter, parameters = self.scatter(), new_parameters(self.parameters)
+        G, B = scatter.within, scatter.between
+        B = B[:, 0] if len(scatter.classes.sizes) == 2 else B
+        is_beta = isinstance(scatter, OverRows) and self.data.given_weight is None
+        z = cp.Variable(B.shape, name="beta" if is_beta else "z")
+
+        within = cp.sum_squares(G @ z) + parameters["ridge"] * cp.sum_squares(z)
+        constraints = {"separation": cp.sum(cp.multiply(B, z), axis=0) == 2}
+
+        problem = cp.Problem(cp.Minimize(within), list(constraints.values()))
+        variables = {"beta": z} if is_beta else {"z": z, "beta": scatter.beta(z)}
+        variables |= {"w": scatter.weights(z)} if self.has_explicit_features else {}
+        return Program(self, "primal", problem, variables, constraints, parameters)
+
+    def dual(self) -> Program:
+        raise InputError(
+            "KLDA's two forms are primal() and eigenproblem(), and it has no dual(). "
+            "mk.compare(model) sets one against the other."
+        )
+
+    @property
+    def parameters(self) -> dict[str, float]:
+        """The numbers that a Program holds as CVXPY parameters."""
+        return {"ridge": self.ridge}
+
+    def with_parameters(self, values: Mapping[str, float]) -> Self:
+        return self if values["ridge"] == self.ridge else self.replace(**values)
+
+    def statement(self, form: str = "eigenproblem") -> Statement:
+        two = len(np.asarray(self.classes)) == 2
+        ridge = "ridge·I" if self.data.given_weight is None else "ridge·diag(1 / weight)"
+        if form == "primal":
+            contrast = "(μ₁ − μ₀)ᵀβ = 2" if two else "dᵀβ = 2  “for each contrast d of the means”"
+            lines = [("minimise", "βᵀNβ"), ("subject to", contrast)]
+        else:
+            M = "(μ₁ − μ₀)(μ₁ − μ₀)ᵀ" if two else "Σₖ mₖ (μₖ − μ)(μₖ − μ)ᵀ"
+            lines = [("maximise", "J(β) = βᵀMβ / βᵀNβ"), ("with", f"M = {M}")]
+        lines += [
+            ("where", f"N = Σₖ Σᵢ (kᵢ − μₖ)(kᵢ − μₖ)ᵀ + {ridge}"),
+            ("", "μₖ  “is the mean of the kernel matrix's columns i in class k”"),
+        ]
+        return Statement(f"{self.title()}, {form}", lines)

@@ -1,0 +1,1 @@
+"""Kernel LDA: its factorisation, its CVXPY solve, and its solution."""
