@@ -1,0 +1,121 @@
+"""The 0/1 loss: the problem that the convex losses stand in for."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from formulations import checks
+from formulations.compute import matrices
+from formulations.display import Statement
+from formulations.errors import InputError
+from formulations.features import Explicit, Implicit
+from formulations.models.base import Model
+from formulations.models.classification import HardMargin
+from formulations.programs.program import Program
+from formulations.types import Array, cp
+
+MOST_ROWS = 100
+NO_DUAL = (
+    "The 0/1 problem is not convex, so it has no dual, and no KKT conditions that prove a point "
+    "optimal. Its proof is the branch-and-bound gap in solution.certificate."
+)
+
+
+class ZeroOneMargin(Model):
+    """A classifier that pays C for each row that fails to clear the margin.
+
+    minimise ½‖w‖² + C Σ weightᵢ·[yᵢ f(xᵢ) < 1]
+
+    This is NP-hard. It is solved exactly, by SCIP (the extra [mip]), on up to 100 rows. The time
+    grows exponentially with the number of rows that must be given up, so set a `time_limit`.
+    """
+
+    task = "two classes"
+
+    def __init__(
+        self, X: Any, y: Any, C: float = 1.0, *, kernel: Any = "linear", sample_weight: Any = None
+    ) -> None:
+        self.C = checks.positive("C", C)
+        super().__init__(X, y, kernel, sample_weight)
+
+    def _check(self) -> None:
+        if (n := len(self.rows)) > MOST_ROWS:
+            raise InputError(
+                f"X has {n:,} rows, and the limit for the 0/1 loss is {MOST_ROWS}, since the time "
+                "grows exponentially. Take a sample, or use SoftMargin, its convex stand-in."
+            )
+
+    @cached_property
+    def rows(self) -> Array:
+        """The rows that have weight."""
+        return np.flatnonzero(self.data.weight)
+
+    @cached_property
+    def points(self) -> Array:
+        """φ(x) for those rows. Under a kernel they are the rows of L, where K = LLᵀ."""
+        features = self.features().take(self.rows)
+        if isinstance(features, Implicit):
+            return features.factor().L
+        assert isinstance(features, Explicit)
+        return matrices.dense(features.matrix)
+
+    @property
+    def constant_cost(self) -> float:
+        """The objective at w = 0 and b = ±1, which gives up the lighter class."""
+        weight, positive = self.data.weight, self.data.y > 0
+        return self.C * float(min(weight @ positive, weight @ ~positive))
+
+    def big_m(self, upper: float | None = None) -> Array:
+        """For each row with weight, an M with y·f ≥ 1 − M at an optimum of at most `upper`.
+
+        There ‖w‖ ≤ √(2·upper). If some row j of row i's class clears the margin, then
+        yᵢfᵢ ≥ 1 − ‖w‖·‖φᵢ − φⱼ‖. If a whole class is given up, w = 0 and b = ±1 do as well, and
+        then y·f ≥ −1.
+        """
+        upper = self.constant_cost if upper is None else checks.positive("upper", upper)
+        y = self.data.y[self.rows]
+        reach = (cdist(self.points, self.points) * (y[:, None] == y)).max(axis=1)
+        return np.asarray(np.maximum((2 * upper) ** 0.5 * reach, 2.0))
+
+    def primal(self) -> Program:
+        """minimise ½‖w‖² + C Σ weightᵢ·zᵢ subject to yᵢ f(xᵢ) ≥ 1 − Mᵢzᵢ, with each zᵢ 0 or 1.
+
+        z has an entry for each row with weight. M depends on C, so C is no parameter.
+        """
+        w, b = cp.Variable(self.points.shape[1], name="w"), cp.Variable(name="b")
+        z = cp.Variable(len(self.rows), name="z", boolean=True)
+        y, weight = self.data.y[self.rows], self.data.weight[self.rows]
+
+        f = self.points @ w + b
+        penalty, risk = cp.sum_squares(w) / 2, self.C * (weight @ z)
+        constraints = {"margin": cp.multiply(y, f) >= 1 - cp.multiply(self.big_m(), z)}
+
+        problem = cp.Problem(cp.Minimize(penalty + risk), list(constraints.values()))
+        variables = {"w": w, "b": b, "z": z}
+        return Program(
+            self, "primal", problem, variables, constraints, f=f, penalty=penalty, risk=risk
+        )
+
+    def hard_margin(self) -> HardMargin:
+        """The problem with no row given up. Its kernel stays the same under other weights."""
+        return HardMargin(replace(self.data, cache={}), None, kernel=self.fitted_kernel)
+
+    def dual(self) -> Program:
+        raise InputError(NO_DUAL)
+
+    def statement(self, form: str = "primal") -> Statement:
+        negative, positive = np.asarray(self.classes).tolist()
+        cost = "C Σᵢ zᵢ" if self.data.given_weight is None else "Σᵢ Cᵢ zᵢ"
+        lines = [
+            ("minimise", f"½‖w‖² + {cost}"),
+            ("subject to", "yᵢ f(xᵢ) ≥ 1 − Mᵢ zᵢ"),
+            ("", "zᵢ = 0  “or 1”"),
+            ("where", f"f(x) = w·{'x' if self.is_linear else 'φ(x)'} + b"),
+            ("", f"y = +1  “for {positive!r}, and −1 for {negative!r}”"),
+        ]
+        return Statement(f"{self.title()}, {form}", lines)

@@ -1,0 +1,179 @@
+"""Branch and bound gives a lower bound; the answer itself comes from the native engine.
+
+SCIP's tolerances, times a big M, can let a row through that does not clear the margin. That only
+lowers its bound, which stays valid. So the rows it keeps are solved again as a hard margin, and
+what that proves about them goes back to SCIP as a cut, until the two meet.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import math
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from formulations.errors import NotCertifiedError, NotSeparableError
+from formulations.models.classification import SoftMargin
+from formulations.models.margin import MarginModel
+from formulations.models.zero_one import ZeroOneMargin
+from formulations.types import EPS, Array
+from solvers.clock import Clock
+from solvers.margin_solve import MarginSolve
+from solvers.proof.certificate import Certificate, Condition
+from solvers.report import Fit, assemble
+from solvers.search import Search
+from solvers.solution import MarginSolution
+from solvers.zero_one.branching import LARGEST_M, Tree, require_scip
+
+BRANCH_AND_BOUND = "the gap to SCIP's branch-and-bound bound"
+NOTE = "The objective is computed from the data. The bound is SCIP's word: there is no dual."
+MOST_ROUNDS = 50
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class ZeroOneSolution(MarginSolution):
+    """The hard margin on all rows but the `violations`. `alpha` and `support` are that margin's."""
+
+    @property
+    def violations(self) -> Array:
+        """The rows that are paid for: those with y·f < 1."""
+        return np.flatnonzero(self.slack)
+
+    def summary(self) -> list[tuple[str, Any]]:
+        return [*super().summary(), ("rows paid for", len(self.violations))]
+
+
+class Candidate(NamedTuple):
+    """A classifier, the rows that it was made to keep, and its objective on the data."""
+
+    fit: Fit
+    kept: Array
+    objective: float
+
+
+class ZeroOneSolve:
+    """One solve of one model."""
+
+    def __init__(self, model: ZeroOneMargin, search: Search) -> None:
+        require_scip()
+        self.model, self.search = model, search
+        self.hard = model.hard_margin()
+        self.best = self._constant()
+        self.lessons: list[tuple[Array, float]] = []  # for `Tree.learn`
+
+    def run(self) -> ZeroOneSolution:
+        model, search, bound = self.model, self.search, 0.0
+        self._start()
+        for _ in range(MOST_ROUNDS):
+            upper = self.best.objective
+            if model.big_m(upper).max() > LARGEST_M:
+                self._offer("M is too large", bound)
+                return self._refuse("‖w‖ times the spread of X may be too large for SCIP")
+            tree = Tree(model, upper, search.tol)
+            for lesson in self.lessons:
+                tree.learn(*lesson)
+            outcome, known = tree.solve(search.clock.remaining), len(self.lessons)
+            if outcome.kept is not None:
+                self._try(model.rows[outcome.kept])
+            bound = max(bound, outcome.bound)
+            if self._offer(outcome.status, bound) or search.clock.expired:
+                solution: ZeroOneSolution = search.result()
+                return solution
+            if len(self.lessons) == known:
+                break
+        return self._refuse("SCIP's tolerances leave a gap")
+
+    def _start(self) -> None:
+        """A good answer to begin with makes M small. Try the rows that the hinge gets right."""
+        model = self.model
+        self._try(model.rows)
+        for C in (model.C, model.C / 10):
+            soft = SoftMargin(self.hard.data, None, C, kernel=self.hard.kernel)
+            with contextlib.suppress(NotCertifiedError):
+                margins = self._solved(soft).margins[model.rows]
+                for level in (0.0, 0.5, 0.999):
+                    self._try(model.rows[margins > level])
+
+    def _solved(self, model: MarginModel) -> MarginSolution:
+        return MarginSolve(model, Search(self.search.tol / 4, Clock())).solve_model(None, None)
+
+    def _constant(self) -> Candidate:
+        data = self.model.data
+        b, nothing = 1.0 if data.weight @ data.y >= 0 else -1.0, np.zeros(data.n)
+        fit = Fit(np.zeros(self.model.features().size), b, 0.0, nothing + b, nothing, nothing > 0)
+        return self._priced(fit, np.flatnonzero(data.weight * (data.y == b)))
+
+    def _priced(self, fit: Fit, kept: Array) -> Candidate:
+        data = self.model.data
+        risk = self.model.C * float(data.weight @ (data.y * fit.f < 1))
+        return Candidate(fit, kept, fit.w_norm**2 / 2 + risk)
+
+    def _try(self, kept: Array) -> None:
+        """Fit a hard margin to these rows, and note what it proves."""
+        data = self.model.data
+        if len(np.unique(data.y[kept])) < 2:
+            return  # the constant classifier is the best of these
+        weight = np.bincount(kept, minlength=data.n)
+        try:
+            solution = self._solved(self.hard.replace(sample_weight=weight))
+        except NotSeparableError as error:
+            self._note(np.flatnonzero(weight if error.weights is None else error.weights), math.inf)
+            return
+        except NotCertifiedError:
+            return
+        self._note(solution.support, solution.certificate.bound)
+        candidate = self._priced(self._clearing(solution, kept), kept)
+        self.best = min(self.best, candidate, key=lambda one: one.objective)
+
+    def _note(self, rows: Array, penalty: float) -> None:
+        places = np.searchsorted(self.model.rows, rows)
+        if not any(np.array_equal(places, known) for known, _ in self.lessons):
+            self.lessons.append((places, penalty))
+
+    def _clearing(self, solution: MarginSolution, kept: Array) -> Fit:
+        """The solution, scaled so that the kept rows have y·f ≥ 1 however its sums are rounded."""
+        features, y = self.model.features(), self.model.data.y
+        w = solution.beta if solution.w is None else solution.w
+        noise = 4 * (features.rounding(w) + EPS * (1 + abs(solution.b)))
+        scale = 1 / float((y * (features.values(w) + solution.b) - noise)[kept].min())
+        w, b = scale * w, scale * solution.b
+        f = features.values(w) + b
+        w_norm = features.squared_norm(w) ** 0.5
+        return Fit(w, b, w_norm, f, scale * solution.beta, solution.beta != 0)
+
+    def _offer(self, status: str, bound: float) -> bool:
+        (fit, kept, objective), tol = self.best, self.search.tol
+        short = 1 - (self.model.data.y * fit.f)[kept]
+        conditions = {
+            "primal_feasibility": Condition(max(float(short.max()), 0.0), 0.0),
+            "bound_below_objective": Condition(max(bound / objective - 1, 0.0), tol),
+        }
+        gap = max(1 - bound / objective, 0.0)
+        certificate = self.model.qualified(
+            Certificate(BRANCH_AND_BOUND, gap, tol, objective, bound, conditions, notes=(NOTE,))
+        )
+        return self.search.offer(
+            "scip", status, certificate, partial(self._built, fit, certificate)
+        )
+
+    def _built(self, fit: Fit, certificate: Certificate) -> ZeroOneSolution:
+        solution = assemble(self.hard, certificate, fit, b_interval=(fit.b, fit.b))
+        return ZeroOneSolution(
+            **vars(solution) | {"model": self.model, "title": self.model.title()}
+        )
+
+    def _refuse(self, cause: str) -> ZeroOneSolution:
+        try:
+            solution: ZeroOneSolution = self.search.result()
+        except NotCertifiedError as error:
+            raise NotCertifiedError(
+                f"The 0/1 problem was not certified to tol = {self.search.tol:g}: {cause}. "
+                "Standardise X, or lower C, or pass a larger tol.",
+                error.solution,
+                "rounding",
+                error.attempts,
+            ) from None
+        return solution
