@@ -16,6 +16,7 @@ from solvers.dispatch import solve
 from solvers.proof.certificate import Condition
 from solvers.routes.choice import route_of
 from solvers.solution import MarginSolution, Solution
+from solvers.variant_report import VariantSolution
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -72,7 +73,7 @@ class Comparison(Tabular):
 def compare(
     first: Any, second: Any = None, *, solver: Any = "auto", tol: float = 1e-6
 ) -> Comparison:
-    """Solve a model's primal and its dual through CVXPY and compare them, or compare two solutions."""
+    """Compare a model's primal with its dual, both solved through CVXPY, or two solutions."""
     tol = checks.fraction("tol", tol, one_allowed=False)
     if isinstance(first, Model) and second is None:
         route = route_of(first)
@@ -80,14 +81,26 @@ def compare(
             route.sides,
             route.both_sides(first, partial(solve, tol=tol), solver),
         )
-    elif not (isinstance(first, Solution) and type(first) is type(second)):
-        raise InputError("compare takes one model, or two solutions of the same kind.")
+    elif not _alike(first, second):
+        raise InputError(
+            "compare takes one model, or two solutions of the same kind. To compare Programs, "
+            "solve them first."
+        )
     elif len(first.beta) != len(second.beta):
         raise InputError(
             f"The solutions have {len(first.beta)} and {len(second.beta)} rows. "
             "compare takes solutions on the same data."
         )
     else:
-        names, route = ("first", "second"), route_of(first if first.model else second)
+        # The general route assumes the least, and a loaded solution has no model to go by.
+        leader = max(first, second, key=lambda s: (bool(s.model), isinstance(s, VariantSolution)))
+        names, route = ("first", "second"), route_of(leader)
     with using_threads():
         return Comparison(first, second, route.differences(first, second, tol), names)
+
+
+def _alike(first: Any, second: Any) -> bool:
+    if not (isinstance(first, Solution) and isinstance(second, Solution)):
+        return False
+    related = isinstance(first, type(second)) or isinstance(second, type(first))
+    return related and first.task == second.task

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from formulations.display import Stated, Statement
 from formulations.errors import InputError
 from formulations.losses import Loss
+from formulations.programs.variant import variant_of
 from formulations.types import cp
 
 if TYPE_CHECKING:
@@ -34,6 +35,23 @@ class Program(Stated):
     f: Any = None
     penalty: Any = None
     risk: Any = None
+    changes: tuple[str, ...] | None = None  # what `modified` changed, if it made this Program
+    lineage: tuple[tuple[Any, Any], ...] = ()  # its ancestors' variables, each with ours
+
+    def modified(
+        self,
+        objective: Any = None,
+        variables: Mapping[str, Any] | None = None,
+        constraints: Mapping[str, Any] | None = None,
+    ) -> Program:
+        """A new Program, written in terms of this one's parts.
+
+        `objective` is an expression, which keeps this Program's sense, or `cp.Minimize(...)`.
+        `variables` names new variables. A constraint replaces the one of its name, and None
+        removes it. The variant has its own copies of this Program's variables and parameters,
+        so solving either leaves the other as it was.
+        """
+        return variant_of(self, objective, variables, constraints)
 
     def current_model(self) -> Any:
         """The model at the parameters' current values."""
@@ -44,7 +62,14 @@ class Program(Stated):
 
     def statement(self) -> Statement:
         statement: Statement = self.current_model().statement(self.form)
-        return statement
+        if self.changes is None:
+            return statement
+        changed = [
+            name if name == "objective" or name in self.constraints else f"no {name}"
+            for name in dict.fromkeys(self.changes)
+        ]
+        lines = [*statement.lines, ("changed", f"“{', '.join(changed) or 'nothing'}”")]
+        return Statement(f"A variant of {statement.title}", lines)
 
 
 def new_parameters(values: Mapping[str, float]) -> dict[str, Any]:

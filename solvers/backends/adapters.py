@@ -20,7 +20,7 @@ class Backend(ABC):
     """A CVXPY solver with its options, which override marginkit's own settings."""
 
     name: ClassVar[str]
-    takes_cones: ClassVar[bool] = True
+    scope: ClassVar[str] = ""  # what it takes, and who takes the rest
     takes_gram: ClassVar[bool] = True  # a quadratic form given as a matrix
     iteration_option: ClassVar[str] = "max_iter"
 
@@ -43,16 +43,13 @@ class Backend(ABC):
         return importlib.util.find_spec(self.name) is not None
 
     def takes(self, problem: Any) -> bool:
-        return self.takes_cones or bool(problem.is_qp())
+        return True
 
     def require(self, problem: Any) -> None:
         if not self.is_installed:
             raise MissingExtraError.of(type(self).__name__, self.name)
         if not self.takes(problem):
-            raise InputError(
-                f"solver: {type(self).__name__} takes only quadratic programmes, and this problem "
-                'has an exponential or other cone. Use "ecos" or "clarabel".'
-            )
+            raise InputError(f"solver: {type(self).__name__} {self.scope}.")
 
     def run(self, problem: Any, settings: dict[str, Any], clock: Clock) -> tuple[str, bool]:
         """Solve. Returns the solver's status, and whether the variables now hold its answer."""
@@ -91,7 +88,13 @@ class OSQP(Backend):
     """A first-order solver of quadratic programmes."""
 
     name = "osqp"
-    takes_cones = False
+    scope = (
+        "takes only quadratic programmes, and this problem has an exponential or other cone. "
+        'Use "ecos" or "clarabel"'
+    )
+
+    def takes(self, problem: Any) -> bool:
+        return bool(problem.is_qp())
 
     def ladder(self, tol: float) -> Iterator[dict[str, Any]]:
         # marginkit polishes for itself, so a rough answer is usually enough.
@@ -107,6 +110,11 @@ class ECOS(Backend):
     name = "ecos"
     takes_gram = False
     iteration_option = "max_iters"
+    scope = 'takes no semidefinite or power cone, and this problem has one. Use "clarabel"'
+
+    def takes(self, problem: Any) -> bool:
+        beyond = cp.PSD | cp.PowCone3D | cp.PowConeND
+        return not any(isinstance(constraint, beyond) for constraint in problem.constraints)
 
     def ladder(self, tol: float) -> Iterator[dict[str, Any]]:
         for eps in (1e-8, 1e-12):

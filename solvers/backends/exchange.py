@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -68,12 +69,7 @@ def _answer(
         beta = halves[1] - halves[0]
     elif parts["alpha"] is not None:
         beta = model.sign * parts["alpha"]
-    multipliers = {}
-    for name, limits in model.limits.items():
-        signed = np.zeros(len(limits.entries))
-        for side, sign, rows, _ in limits.sides():
-            signed[rows] += sign * prices.get(f"{name}_{side}", 0.0)
-        multipliers[name] = limits.spread(signed)
+    multipliers = signed_prices(model, prices)
     if w is not None:
         if design.centre is not None and "b" in intercepts:
             intercepts = intercepts | {"b": intercepts["b"] - design.centre @ w}
@@ -89,10 +85,20 @@ def _answer(
     return Answer(w, beta, halves, intercepts, multipliers)
 
 
-def write(program: Program, problem: Problem, checked: Checked, solution: MarginSolution) -> None:
-    """Fill the Program's variables and multipliers. Any that are not ours must be filled already."""
-    from cvxpy.reductions.solution import Solution
+def signed_prices(model: MarginModel, prices: Mapping[str, Any]) -> dict[str, Array]:
+    """Each constraint's shadow prices, from those of its two sides."""
+    multipliers = {}
+    for name, limits in model.limits.items():
+        signed = np.zeros(len(limits.entries))
+        for side, sign, rows, _ in limits.sides():
+            if np.shape(price := prices.get(f"{name}_{side}")) == rows.shape:
+                signed[rows] += sign * price
+        multipliers[name] = limits.spread(signed)
+    return multipliers
 
+
+def write(program: Program, problem: Problem, checked: Checked, solution: MarginSolution) -> None:
+    """Fill the Program's variables and multipliers. Any that are not ours are filled already."""
     model, design = solution.model, program.design
     assert design is not None
     w, _, beta = checked.point
@@ -114,11 +120,20 @@ def write(program: Program, problem: Problem, checked: Checked, solution: Margin
         gamma = 1 / solution.w_norm
         values = {"w": gamma * w, "b": gamma * solution.b, "gamma": gamma}
         duals = {"margin": gamma**2 * solution.alpha, "norm": gamma}
+    fill(program, values, duals, solution.objective)
+
+
+def fill(
+    program: Program, values: Mapping[str, Any], duals: Mapping[str, Any], objective: float
+) -> None:
+    """Leave the Program as CVXPY's own solve would, with these values and multipliers."""
+    from cvxpy.reductions.solution import Solution
+
     primal = {x.id: values.get(name, x.value) for name, x in program.variables.items()}
     dual = {c.id: duals.get(name, c.dual_value) for name, c in program.constraints.items()}
     primal = {key: np.array(value, dtype=float) for key, value in primal.items()}
     dual = {key: np.array(value) for key, value in dual.items() if value is not None}
-    program.problem.unpack(Solution("optimal", solution.objective, primal, dual, {}))
+    program.problem.unpack(Solution("optimal", objective, primal, dual, {}))
 
 
 def _primal_parts(s: MarginSolution, w: Array) -> tuple[dict[str, Any], dict[str, Any]]:

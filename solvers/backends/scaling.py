@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+from formulations.programs.rewriting import Rewriter, twin
 from formulations.types import cp
 
 
@@ -24,13 +25,13 @@ class Rescaled:
     ) -> None:
         self.original, self.units = original, units
         self.dual_unit = objective_unit / constraint_unit
-        self.twins = {x.id: cp.Variable(x.shape, **_attributes(x)) for x in original.variables()}
-        swaps = {id(p): cp.Constant(p.value) for p in original.parameters()}
-        for x in original.variables():
-            swaps[id(x)] = _times(units[x.id], self.twins[x.id])
+        self.twins = {x.id: twin(x) for x in original.variables()}
+        swaps = [(p, cp.Constant(p.value)) for p in original.parameters()]
+        swaps += [(x, _times(units[x.id], self.twins[x.id])) for x in original.variables()]
+        rewrite = Rewriter(swaps)
 
         def divided(expression: Any, unit: float) -> Any:
-            return _times(1 / unit, _substituted(expression, swaps))
+            return _times(1 / unit, rewrite(expression))
 
         objective = type(original.objective)(divided(original.objective.expr, objective_unit))
         constraints = [
@@ -43,21 +44,11 @@ class Rescaled:
         """Put the solved values and multipliers on the original, in its units."""
         for x in self.original.variables():
             x.save_value(self.units[x.id] * self.twins[x.id].value)
-        for constraint, twin in zip(
+        for constraint, scaled in zip(
             self.original.constraints, self.problem.constraints, strict=True
         ):
-            constraint.save_dual_value(self.dual_unit * twin.dual_value)
-
-
-def _attributes(variable: Any) -> dict[str, Any]:
-    return {name: True for name in ("nonneg", "nonpos") if variable.attributes[name]}
+            constraint.save_dual_value(self.dual_unit * scaled.dual_value)
 
 
 def _times(factor: float, expression: Any) -> Any:
     return expression if factor == 1 else factor * expression
-
-
-def _substituted(expression: Any, swaps: Mapping[int, Any]) -> Any:
-    if not expression.args:
-        return swaps.get(id(expression), expression)
-    return expression.copy([_substituted(argument, swaps) for argument in expression.args])

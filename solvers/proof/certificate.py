@@ -9,6 +9,7 @@ from formulations.display import Table, Tabular
 from formulations.types import Array
 
 DUALITY_GAP = "a duality gap computed from the data"
+KKT_RESIDUALS = "the KKT residuals of a general CVXPY problem"
 
 
 @dataclass(frozen=True)

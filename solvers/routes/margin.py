@@ -21,13 +21,17 @@ from solvers.margin_solve import MarginSolve
 from solvers.native.engine import Native
 from solvers.proof.certificate import Certificate, Condition
 from solvers.proof.representer import RepresenterCheck, measure_representer
-from solvers.report import Answer, check
+from solvers.report import Answer, check, solution_of
 from solvers.routes.base import Given, Route, Solver, model_of
 from solvers.search import Search
 from solvers.solution import MarginSolution
 
 
 class MarginRoute(Route):
+    @staticmethod
+    def takes(subject: Any, model: Any) -> bool:
+        return isinstance(model, MarginModel)
+
     def solve(self, subject: Any, solver: Solver, search: Search, warm_start: Any) -> Any:
         run = MarginSolve(model_of(subject), search)
         if isinstance(subject, Program):
@@ -72,7 +76,7 @@ class MarginRoute(Route):
             return differences  # w is not unique
 
         size, root = math.sqrt(2 * scale / problem.ridge), math.sqrt(tol)
-        differences["w"] = Condition(_distance(model, first, second) / size, 2 * root)
+        differences["w"] = Condition(distance(model, first, second) / size, 2 * root)
         present = model.data.weight > 0
         change = (first.f - second.f) * present
         if model.intercept:
@@ -86,7 +90,14 @@ class MarginRoute(Route):
         return differences
 
 
-def _distance(model: MarginModel, first: Any, second: Any) -> float:
+def judged(model: MarginModel, given: Given, tol: float) -> MarginSolution:
+    """Anybody's answer as a solution, whose certificate may well fail."""
+    problem, point = _completed(model, read_answer(given, model), tol)
+    solution = solution_of(model, problem, check(model, problem, point, tol))
+    return replace(solution, solver="the caller")
+
+
+def distance(model: MarginModel, first: Any, second: Any) -> float:
     """‖w₁ − w₂‖ in feature space."""
     if first.w is not None and second.w is not None and first.w.shape == second.w.shape:
         return float(np.linalg.norm(first.w - second.w))

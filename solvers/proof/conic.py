@@ -1,0 +1,112 @@
+"""A lower bound on any convex problem, from multipliers of its conic form.
+
+    minimise ½xᵀPx + cᵀx + offset   subject to   b − Ax ∈ K
+
+For z in the dual cone, the Lagrangian L(x, z) = objective + zᵀ(Ax − b) is below the objective at
+every feasible point. So the optimum is at least L(x, z), less what L can still fall along its
+gradient r = Px + c + Aᵀz. Where L is curved that is rⱼ² / 2Pⱼⱼ. Where it is flat, xⱼ is taken to
+be within its own size, or its natural unit, of an optimum: this is the proof's one assumption.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from formulations.types import EPS, Array, Matrix
+from solvers.proof.cones import Cones
+
+MOST_SWEEPS = 300
+
+
+class Bound(NamedTuple):
+    """`value` bounds the optimum. The other parts are in the objective's units too."""
+
+    value: float
+    descent: float  # what the gradient that is left cost the bound
+    outside: float  # the worth of the move that brought z into the dual cone
+    rounding: float
+    floor: float  # the objective's scale, should the optimum be 0
+
+    def floor_at(self, objective: float) -> float:
+        """The floor if the gap is too wide, or the objective too small, to tell it from 0."""
+        doubt = abs(abs(objective) - abs(self.value)) + self.descent + self.rounding
+        return self.floor if abs(objective) <= 4 * doubt else 0.0
+
+
+@dataclass(frozen=True)
+class ConicForm:
+    P: Matrix
+    c: Array
+    offset: float
+    A: Matrix
+    b: Array
+    cones: Cones
+
+    @cached_property
+    def curvature(self) -> Array:
+        """Pⱼⱼ where that is all there is in its row, and 0 elsewhere."""
+        diagonal = self.P.diagonal()
+        return np.asarray(diagonal * (abs(self.P).sum(axis=1) == diagonal))
+
+    @cached_property
+    def units(self) -> Array:
+        """A natural size for each xⱼ, which follows any change of the user's units.
+
+        Sinkhorn's scaling gives the entries of [A b] a mean square of 1 in each row and column.
+        """
+        squares = sp.hstack([self.A, sp.csr_array(self.b[:, None])], format="csr").power(2)
+        squares.eliminate_zeros()
+        in_row = self.cones.pooled(np.diff(squares.indptr))
+        in_column = np.bincount(squares.indices, minlength=squares.shape[1])
+        rows, columns = np.ones(len(self.b)), np.ones(squares.shape[1])
+        for _ in range(MOST_SWEEPS):
+            before, columns = columns, _ratio(in_column, squares.T @ rows)
+            rows = _ratio(in_row, self.cones.pooled(squares @ columns))
+            if np.abs(np.log(columns / before)).max() < 1e-3:
+                break
+        units = np.sqrt(columns[:-1] / columns[-1])
+        if self.b.any():
+            return np.asarray(units)
+        # Constraints with no constant fix no scale: take it from the objective's two parts.
+        slope, bend = np.abs(self.c) @ units, self.P.diagonal() @ units**2
+        return np.asarray(units * (slope / bend if slope and bend else 1.0))
+
+    @cached_property
+    def costs(self) -> Array:
+        """What one unit of each variable in the objective adds to it."""
+        costs = np.abs(self.c) * self.units + self.P.diagonal() * self.units**2 / 2
+        return np.asarray(costs[costs > 0] if costs.any() else np.ones(1))
+
+    def reach(self, x: Array) -> Array:
+        return np.asarray(np.maximum(np.abs(x), self.units))
+
+    def bound(self, x: Array, given: Array) -> Bound:
+        """The bound that the multipliers `given` prove, with L expanded about x."""
+        z, reach, bend = self.cones.into_dual(given), self.reach(x), self.P @ x
+        lagrangian = x @ (bend / 2 + self.c) + self.offset + z @ (self.A @ x - self.b)
+        gradient = np.abs(bend + self.c + self.A.T @ z)
+        step = np.minimum(reach, _ratio(gradient, 2 * self.curvature, otherwise=np.inf))
+        sizes = abs(self.A) @ np.abs(x) + np.abs(self.b)
+        summed = np.abs(x) @ (np.abs(bend) + np.abs(self.c)) + abs(self.offset) + np.abs(z) @ sizes
+        return Bound(
+            value=float(lagrangian - gradient @ step),
+            descent=float(gradient @ step),
+            outside=float(np.abs(z - given) @ sizes),
+            rounding=float(EPS * summed),
+            floor=float(self.costs.min()),
+        )
+
+    def is_refuted_by(self, z: Array) -> bool:
+        """Whether z proves, by Farkas's lemma, that no x within 10⁶ units is feasible."""
+        z = self.cones.into_dual(z)
+        noise = 1e3 * EPS * np.abs(self.b) @ np.abs(z)
+        return bool(-self.b @ z > 1e6 * np.abs(self.A.T @ z) @ self.units + noise)
+
+
+def _ratio(top: Array, bottom: Array, otherwise: float = 1.0) -> Array:
+    return np.asarray(np.divide(top, bottom, out=np.full(len(top), otherwise), where=bottom > 0))

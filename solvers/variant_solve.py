@@ -1,0 +1,154 @@
+"""How a general convex Program is solved: in conic form, rescaled, and checked as it was written."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from formulations.errors import InputError, NotCertifiedError
+from formulations.programs.program import Program
+from formulations.programs.rewriting import Rewriter
+from formulations.programs.variant import rewritten, snapshot
+from formulations.types import Array, cp
+from solvers.backends.adapters import Backend, in_order
+from solvers.backends.conic import Compiled, Restated
+from solvers.proof.certificate import Certificate
+from solvers.proof.general import Evidence, certify_general
+from solvers.search import Search
+from solvers.variant_report import F_LINK, VariantSolution, reports_alpha, variant_solution
+
+
+class VariantSolve:
+    """One solve, on a snapshot, so that the user's Program changes only if it succeeds."""
+
+    def __init__(self, program: Program, search: Search) -> None:
+        self.program, self.search = snapshot(program), search
+        self._linked = _linked(self.program)
+        self.compiled = Compiled(self._linked.problem)
+        self.evidence: Evidence | None = None  # for the highest bound so far
+        self._best: tuple[Array, float] | None = None  # an answer's x and its objective's size
+
+    def solve(self, solver: Backend | None) -> VariantSolution:
+        search, first = self.search, next(self._scalings())
+        if solver:
+            solver.require(first.problem)
+        for backend in [solver] if solver else in_order(first.problem):
+            for restated in self._scalings(first):
+                for settings in backend.ladder(search.tol):
+                    status = self._attempt(backend, restated, settings)
+                    capped = backend.iteration_option in backend.options
+                    search.limited = capped and status == "user_limit"
+                    if search.over or search.limited:
+                        return self._result()
+        return self._result()
+
+    def _scalings(self, first: Restated | None = None) -> Iterator[Restated]:
+        """In the problem's natural units, then in those of the best answer so far."""
+        form = self.compiled.form
+        yield first or Restated(form, form.units, float(np.median(form.costs)))
+        if self._best is None:
+            yield Restated(form, form.units, float(form.costs.min()))
+        if self._best is not None:
+            x, size = self._best
+            yield Restated(
+                form, form.reach(x), max(size / len(form.costs), 1e-6 * form.costs.min())
+            )
+
+    def _attempt(self, backend: Backend, restated: Restated, settings: dict[str, Any]) -> str:
+        status, solved = backend.run(restated.problem, settings, self.search.clock)
+        candidates = restated.candidates() if solved else []
+        if not candidates:
+            self.search.record(backend.name, status)
+        if status.startswith("infeasible"):
+            self._refute(restated)
+        for x, z in candidates:
+            if self._offer(backend.name, status, x, z):
+                break
+        return status
+
+    def _offer(self, solver: str, status: str, x: Array, z: Array) -> bool:
+        form, program = self.compiled.form, self.program
+        found, bound = self.compiled.solution(x, z), form.bound(x, z)
+        prices = {
+            constraint.id: found.dual_vars.get(self._linked.constraints[name].id, 0.0)
+            for name, constraint in program.constraints.items()
+        }
+        evidence = Evidence(bound, prices, self._by_variable(form.reach(x)))
+        if self.evidence is None or bound.value > self.evidence.bound.value:
+            self.evidence = evidence
+        values = {name: found.primal_vars[v.id] for name, v in program.variables.items()}
+        certificate = self.certify(values, self.search.tol, evidence)
+        duals = {name: found.dual_vars.get(c.id) for name, c in self._linked.constraints.items()}
+        curvature = self._by_variable(form.curvature)
+        floor = bound.floor_at(certificate.objective)
+        build = partial(variant_solution, program, certificate, values, duals, curvature, floor)
+        certified = self.search.offer(solver, status, certificate, build)
+        if self.search.best and self.search.best[0] is certificate and certificate.gap < np.inf:
+            self._best = x, abs(certificate.objective - form.offset)
+        return certified
+
+    def _by_variable(self, values: Array) -> dict[int, Array]:
+        found = self.compiled.solution(values, np.zeros(len(self.compiled.form.b)))
+        return {key: abs(value) for key, value in found.primal_vars.items()}
+
+    def certify(self, values: dict[str, Any], tol: float, evidence: Evidence) -> Certificate:
+        """Judge any values of the variables against the evidence."""
+        program = self.program
+        for name, variable in program.variables.items():
+            variable.save_value(values[name])
+        model, named = program.model, program.constraints
+        certificate: Certificate = model.qualified(
+            certify_general(program.problem, named, model.data.n, evidence, tol)
+        )
+        return certificate
+
+    def _refute(self, restated: Restated) -> None:
+        form, z = self.compiled.form, restated.multipliers()
+        if z is None or not form.is_refuted_by(z):
+            return
+        share = np.abs(z / restated.prices)
+        proof = self.compiled.solution(form.units, 1.0 * (share > 1e-6 * share.max())).dual_vars
+        names = [
+            repr(name)
+            for name in self.program.constraints
+            if np.any(proof.get(self._linked.constraints[name].id, 0))
+        ]
+        raise InputError(
+            f"constraints: the problem is infeasible: nothing satisfies "
+            f"{' together with '.join(names) or 'the domains of its parts'}. Loosen or drop one."
+        )
+
+    def _result(self) -> VariantSolution:
+        try:
+            solution: VariantSolution = self.search.result()
+        except NotCertifiedError as error:
+            for attempt in error.attempts if error.reason != "limit" else ():
+                for status, cure in _CURES.items():
+                    if attempt.status == status:
+                        said = f"{attempt.solver} reports that the problem is {status}"
+                        raise InputError(
+                            f"There is no optimum to certify: {said}. {cure}"
+                        ) from error
+            raise
+        return solution
+
+
+_CURES = {
+    "infeasible": "Loosen or drop a constraint.",
+    "unbounded": "Give every variable a cost or a bound: was a constraint or the penalty removed?",
+}
+
+
+def _linked(program: Program) -> Program:
+    """The Program with f as a variable, if only the multiplier of f = Φw + b can give β."""
+    if program.f is None or reports_alpha(program):
+        return program
+    f = cp.Variable(program.f.shape)
+    rewrite = Rewriter([(program.f, f)])
+    link = f == program.f
+    linked = rewritten(program, rewrite, program.problem.objective, program.constraints)
+    constraints = {**linked.constraints, F_LINK: link}
+    return rewritten(program, Rewriter([]), linked.problem.objective, constraints)
