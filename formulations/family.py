@@ -43,7 +43,10 @@ class Rows(NamedTuple):
 
     def values(self, w: Array, b: Array) -> Array:
         """u = Φw + Aᵀb."""
-        u = self.features.values(w)
+        return self.with_intercepts(self.features.values(w), b)
+
+    def with_intercepts(self, u: Array, b: Array) -> Array:
+        """u + Aᵀb, in place."""
         for line, intercept in zip(self.A, b, strict=True):
             u += intercept * line
         return u
@@ -69,6 +72,7 @@ class Problem:
     """`unit` is the size of a typical u. `sections` names the rows after the data's."""
 
     rows: Rows
+    size: int  # of w
     totals: Array
     unit: float = 1.0
     ridge: float = 1.0
@@ -93,6 +97,10 @@ class Problem:
         l1 = self.rows.terms.upper[self.sections[L1_ROWS]][0] if L1_ROWS in self.sections else 0.0
         needed = (self.ridge * self.unit / radius + l1) / radius
         return float(min(self.capacity, needed or np.inf))
+
+    def scale(self, objective: float) -> float:
+        """What a solver holds its gap against on the way: the objective, unless that nears 0."""
+        return max(abs(objective), 1e-9 * self.unit * self.beta_unit)
 
     def squared_norm(self, w: Array) -> float:
         """‖w‖², in feature space."""

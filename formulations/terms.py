@@ -23,6 +23,7 @@ from formulations.compute.exponential import LOG2_E, exp2
 from formulations.types import Array
 
 LOWER, UPPER, TARGET, ABSOLUTE, QUADRATIC, ENTROPY, WEIGHT = range(7)
+_NO_ERROR = np.zeros(0)
 
 
 class Terms:
@@ -121,6 +122,16 @@ class Terms:
         loss, doubt = _measure(self.table, u, beta, error, gaps, outside)
         return gaps, outside, loss, doubt
 
+    def estimate(self, u: Array, beta: Array) -> tuple[float, float]:
+        """About what these rows add to the duality gap, and their total loss.
+
+        An entropy row is taken to be at its response, with the loss |β|, which saves three logs.
+        """
+        gaps, outside, loss, _ = self.measure(u, beta, _NO_ERROR)
+        if (worst := outside.max(initial=0)) > 0:  # the cost of scaling w until they all hold
+            return float(gaps.sum() + worst * (np.abs(beta) @ self.hard or np.inf)), loss
+        return float(gaps.sum()), loss
+
     def slopes(self, u: Array, beta: Array) -> tuple[Array, Array]:
         """The least and the greatest shift of u that leaves each β optimal. Not for entropy."""
         least, greatest = np.empty(len(u)), np.empty(len(u))
@@ -212,7 +223,9 @@ def _measure(
     total = doubt = 0.0
     for i in range(len(u)):
         lower, upper, pull = table[LOWER, i], table[UPPER, i], table[TARGET, i] - u[i]
-        if table[ENTROPY, i] != 0:
+        if table[ENTROPY, i] != 0 and len(error) == 0:
+            gaps[i], loss = 0.0, abs(beta[i])
+        elif table[ENTROPY, i] != 0:
             gaps[i], loss = _entropy_gap(pull, beta[i], table[ENTROPY, i], upper - lower < np.inf)
             # The gap grows like the square of the distance from the optimal u.
             growth = abs(beta[i]) * error[i] ** 2
@@ -220,7 +233,7 @@ def _measure(
         else:
             shape = beta[i], lower, upper, table[ABSOLUTE, i], table[QUADRATIC, i]
             gaps[i], loss, outside[i] = _piecewise_gap(pull, *shape)
-            if error[i] > 0:
+            if len(error):
                 above = _piecewise_gap(pull + error[i], *shape)[0]
                 doubt += max(above, _piecewise_gap(pull - error[i], *shape)[0], gaps[i]) - gaps[i]
         total += loss

@@ -195,7 +195,7 @@ class MarginSolve:
         if isinstance(self.model, NuMargin | OneClass) and self.search.best:
             floor = self.problem.unit * self.problem.beta_unit
             if (
-                -self.search.best[0].bound <= self.search.tol * floor * 1e-3
+                abs(self.search.best[0].bound) <= self.search.tol * floor * 1e-3
                 and not self.search.clock.expired
             ):
                 raise InputError(

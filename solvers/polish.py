@@ -19,17 +19,23 @@ MOST_GUESSES = 12
 MOST_REFINEMENTS = 6
 
 
-def polish(problem: Problem, point: Point, memory: float, budget: float = math.inf) -> Point | None:
+def polish(
+    problem: Problem,
+    point: Point,
+    memory: float,
+    budget: float = math.inf,
+    guesses: int = MOST_GUESSES,
+) -> Point | None:
     """The exact solution near `point`, or None if the guesses do not settle.
 
     `budget` bounds the cost of each factorisation.
     """
     rows, terms = problem.rows, problem.rows.terms
-    systems = Systems(problem.ridge, memory)
+    systems = Systems(problem, memory)
     w, b, beta = point._replace(beta=terms.clip(point.beta))
     size = max(float((np.abs(beta) * terms.softness).max()), problem.beta_unit)
     u, guess = rows.values(w, b), None
-    for _ in range(MOST_GUESSES):
+    for _ in range(guesses):
         response, rate = terms.respond(u, beta, size / problem.unit)
         free, previous = rate > 0, guess
         guess = np.where(free, np.inf * np.sign(response * terms.absolute + 1e-300), response)

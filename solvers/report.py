@@ -111,6 +111,15 @@ def assemble(model: MarginModel, certificate: Certificate, fit: Fit, **rest: Any
     )
 
 
+def edge_of(model: MarginModel, values: Mapping[str, Any]) -> float:
+    """The y·f at which the margin lies, or the tube's half-width."""
+    term = model.loss.dual()
+    if model.is_regression:
+        return float(values.get("epsilon", term.absolute if term else 0.0))
+    level = 1.0 if term is None or term.entropy else -term.linear
+    return float(values.get("rho", level) if model.task == "two classes" else level)
+
+
 def _unspent(model: MarginModel, limit: float, alpha: Array) -> Array | None:
     return None if limit == np.inf else np.asarray(limit * model.C * model.row_weight - alpha)
 
@@ -118,8 +127,7 @@ def _unspent(model: MarginModel, limit: float, alpha: Array) -> Array | None:
 def _margin_rows(model: MarginModel, fit: Fit) -> dict[str, Any]:
     term, y = model.loss.dual(), model.sign
     margins, alpha = y * fit.f, y * fit.beta + 0.0
-    level = 1.0 if term is None or term.entropy else -term.linear
-    level = fit.values.get("rho", level) if model.task == "two classes" else level
+    level = edge_of(model, fit.values)
     on = fit.on_kink | (np.abs(margins - level) <= 1e-9 * (level or model.unit))
     wrong = ((fit.f >= 0) != (y > 0)) & (model.task == "two classes")
     roles = np.where(on, 1, np.where(wrong, 3, 2 * (margins < level))).astype(np.int8)
@@ -134,7 +142,7 @@ def _margin_rows(model: MarginModel, fit: Fit) -> dict[str, Any]:
 
 def _tube_rows(model: MarginModel, fit: Fit) -> dict[str, Any]:
     term, present = model.loss.dual(), model.data.weight > 0
-    epsilon = fit.values.get("epsilon", term.absolute if term else 0.0)
+    epsilon = edge_of(model, fit.values)
     residuals = fit.f - model.data.y
     beyond = np.abs(residuals) - epsilon
     on = fit.on_kink | (np.abs(beyond) <= 1e-9 * model.unit)

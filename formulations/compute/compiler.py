@@ -12,7 +12,8 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import event, types
+from llvmlite import ir
+from numba.core import cgutils, event, types
 from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -49,6 +50,21 @@ def _reinterpretation(counterpart: dict[Any, Any]) -> Any:
 
 bits_of = _reinterpretation({types.float64: types.int64, types.float32: types.int32})
 float_from = _reinterpretation({types.int64: types.float64, types.int32: types.float32})
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def prefetch(_context: Any, array: Any, index: Any) -> Any:
+    """Ask for the cache line of `array[index]`, so that a later read does not wait for it."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        offset = context.cast(builder, arguments[1], signature.args[1], types.intp)
+        address = builder.bitcast(builder.gep(data, [offset]), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        call = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(call, [address, *map(cgutils.int32_t, (0, 3, 1))])  # read, keep, data
+
+    return types.void(array, index), emit
 
 
 class _Notice(event.Listener):  # type: ignore[misc]

@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from formulations.compute.blocks import add
-from formulations.compute.compiler import compiled
+from formulations.compute.compiler import compiled, compiled_in_order
 from formulations.compute.threads import parallel_map, pieces
 from formulations.types import Array, Matrix
 
@@ -106,8 +106,7 @@ def weighted_gram(X: Matrix, weight: Array) -> Array:
     """Xᵀ diag(weight) X, for weights ≥ 0, reading only the rows that have weight."""
     d = X.shape[1]
     if not is_dense(X):
-        lower = _sparse_gram(*parts(X), weight, d)
-        return np.asarray(lower + np.tril(lower, -1).T)
+        return _sparse_gram(*parts(X), weight, d)
     rows = np.flatnonzero(weight)
     step = max(2**15 // d, 1024)  # the scaled copy stays in cache, or at least small
 
@@ -135,7 +134,7 @@ def _dense_times(X: Array, out: Array, w: Array, squared: bool) -> None:
         out[i] = total
 
 
-@compiled
+@compiled_in_order
 def _sparse_times(
     data: Array, columns: Array, starts: Array, out: Array, w: Array, squared: bool
 ) -> None:
@@ -157,7 +156,7 @@ def _dense_combine(X: Array, beta: Array, d: int, squared: bool) -> Array:
     return out
 
 
-@compiled
+@compiled_in_order
 def _sparse_combine(
     data: Array, columns: Array, starts: Array, beta: Array, d: int, squared: bool
 ) -> Array:
@@ -170,9 +169,9 @@ def _sparse_combine(
     return out
 
 
-@compiled
+@compiled_in_order
 def _sparse_gram(data: Array, columns: Array, starts: Array, weight: Array, d: int) -> Array:
-    """The lower triangle. Each row's columns must be sorted."""
+    """Each row's columns must be sorted."""
     out = np.zeros((d, d))
     for i in range(len(weight)):
         if weight[i] != 0.0:
@@ -181,4 +180,7 @@ def _sparse_gram(data: Array, columns: Array, starts: Array, weight: Array, d: i
                 for m in range(starts[i], k):
                     line[columns[m]] += factor * data[m]
                 line[columns[k]] += factor * data[k]
+    for j in range(d):
+        for m in range(j):
+            out[m, j] = out[j, m]
     return out

@@ -185,6 +185,7 @@ class MarginModel(Model):
         typical = self.C * weight.sum() / np.count_nonzero(weight)
         return Problem(
             rows,
+            rows.features.size,
             totals,
             unit=self.unit,
             ridge=self.penalty.ridge,

@@ -5,19 +5,18 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
-
-import numpy as np
 
 from formulations import checks
 from formulations.compute import matrices
 from formulations.errors import InputError
 from formulations.family import Point, Problem, Rows
 from formulations.features import Explicit, Implicit
-from formulations.kernels.gram import Stored
 from formulations.kernels.standard import Linear
+from formulations.types import Array
+from solvers.clock import Clock
+from solvers.native.coordinate import CoordinateDescent
 from solvers.native.newton import Newton
-from solvers.native.systems import CALL_COST, MOST_FEATURES
+from solvers.native.systems import MOST_FEATURES
 from solvers.native.working_set import ONE_BLOCK, WorkingSet
 from solvers.polish import polish
 from solvers.proof.feasible import balanced
@@ -26,6 +25,8 @@ from solvers.search import Search
 DEFAULT_MEMORY = 2**30
 CACHE_ABOVE = 120  # the cost of a kernel entry beyond which reading it back is cheaper
 CENTRE_BEYOND = 8.0
+SMALL = 400  # rows, up to which SMO on a linear problem beats the overhead of Newton's steps
+POLISH_ENTRIES = 50_000  # problems up to this size are always finished exactly
 
 
 @dataclass(frozen=True)
@@ -81,40 +82,59 @@ class Native:
     def _run(
         self, problem: Problem, start: Point | None, search: Search
     ) -> Iterator[tuple[str, Point]]:
-        tol, clock = search.tol, search.clock
-        in_memory = isinstance(problem.rows, Rows)
-        if in_memory and _suits_smo(problem) and (problem.has_kernel or _is_small(problem)):
-            features = problem.rows.features
-            dual = problem if problem.has_kernel else _with_features(problem, _as_kernel(features))
-            run = WorkingSet(dual, start and start.beta, clock)
+        """A first-order method where one suits, then Newton's from where it stalls."""
+        tol, clock, memory = search.tol, search.clock, self.memory / 2
+        if run := _first_order(problem, start and start.beta, clock, memory):
+            features, cold = problem.rows.features, start
             for point in run.candidates(tol):
                 start = point._replace(w=features.combine(point.beta))
-                yield from self._polished(
-                    "SMO", run.steps, problem, start, run.stalled and run.work + 20 * CALL_COST
-                )
                 if not run.stalled or clock.expired:
-                    yield f"SMO, {run.steps} steps", start
-                if run.stalled or not problem.has_kernel:
-                    break
+                    yield f"{run.name}, {run.steps} steps", start
+                elif run.gap < 1e-2 and (exact := _polished(problem, start, memory, run.work)):
+                    yield f"{run.name}, {run.steps} steps, polished", exact
             if isinstance(features, Implicit):
-                problem = _with_features(problem, features.cached(self.memory / 2))
-            else:
-                start = None
-        newton = Newton(problem, start, self.memory / 2, clock)
+                problem = _with_features(problem, features.cached(memory))
+            elif run.gap > 0.1:
+                start = cold
+        earlier = clock.steps
+        newton = Newton(problem, start, memory, clock)
         for point in newton.candidates(tol):
-            search.rounding_seen = newton.exhausted
-            if in_memory and not clock.expired and not newton.diverging:
-                budget = np.inf if problem.has_kernel else 100 * CALL_COST
-                if not problem.rows.terms.has_entropy or problem.rows.features.n < 200:
-                    yield from self._polished("Newton", newton.steps, problem, point, budget)
+            search.rounding_seen, note = newton.exhausted, f"Newton, {clock.steps - earlier} steps"
+            if isinstance(problem.rows, Rows) and not (clock.expired or newton.diverging):
+                # Under a kernel, w must equal Φᵀβ to the last digit, which takes the polish.
+                needed = problem.has_kernel and not problem.rows.terms.has_entropy
+                if exact := _polished(problem, point, memory, math.inf if needed else 0.0):
+                    yield f"{note}, polished", exact
             beta = problem.rows.terms.clip(point.w) if problem.has_kernel else point.beta
-            yield f"Newton, {newton.steps} steps", point._replace(beta=balanced(problem, beta))
+            yield note, point._replace(beta=balanced(problem, beta))
 
-    def _polished(
-        self, method: str, steps: int, problem: Problem, point: Point, budget: float
-    ) -> Iterator[tuple[str, Point]]:
-        if budget and (exact := polish(problem, point, self.memory / 2, budget)) is not None:
-            yield f"{method}, {steps} steps, polished", exact
+
+def _polished(problem: Problem, point: Point, memory: float, budget: float) -> Point | None:
+    """The polish, if the problem is small or each of its factors costs under `budget`."""
+    features = problem.rows.features
+    entries = features.matrix.size if isinstance(features, Explicit) else features.n**2
+    if entries <= POLISH_ENTRIES:
+        return polish(problem, point, memory)
+    return polish(problem, point, memory, budget / 10, guesses=5) if budget else None
+
+
+def _first_order(
+    problem: Problem, beta: Array | None, clock: Clock, memory: float
+) -> WorkingSet | CoordinateDescent | None:
+    if not (isinstance(problem.rows, Rows) and _suits_smo(problem)):
+        return None
+    features = problem.rows.features
+    if not isinstance(features, Explicit):
+        return WorkingSet(problem, beta, clock)
+    X, (n, d) = features.matrix, features.matrix.shape
+    if problem.sections:
+        return None
+    if not matrices.is_dense(X) and n > SMALL:
+        return CoordinateDescent(problem, beta, clock)
+    if n <= max(SMALL, 2 * d):
+        dual = Implicit(Linear().gram(X, X), features.diagonal).cached(memory)
+        return WorkingSet(_with_features(problem, dual), beta, clock)
+    return None
 
 
 def _suits_smo(problem: Problem) -> bool:
@@ -122,16 +142,5 @@ def _suits_smo(problem: Problem) -> bool:
     return problem.ridge == 1 and not terms.has_entropy and (len(A) < 2 or not problem.sections)
 
 
-def _is_small(problem: Problem) -> bool:
-    return problem.rows.features.n <= ONE_BLOCK and not problem.sections
-
-
-def _as_kernel(features: Any) -> Implicit:
-    assert isinstance(features, Explicit)
-    X = features.matrix
-    K = X @ X.T if matrices.is_dense(X) else Linear().gram(X, X).lines(np.arange(features.n))
-    return Implicit(Stored.given(K), K.diagonal())
-
-
 def _with_features(problem: Problem, features: Implicit) -> Problem:
-    return replace(problem, rows=problem.rows._replace(features=features))
+    return replace(problem, rows=problem.rows._replace(features=features), size=features.size)

@@ -22,7 +22,7 @@ from formulations.compute import matrices
 from formulations.compute.blocks import total
 from formulations.compute.cholesky import Factor, cholesky, cholesky_solve
 from formulations.compute.threads import stop_if_abandoned
-from formulations.family import Rows
+from formulations.family import Problem, Rows
 from formulations.features import Explicit, Implicit
 from formulations.kernels.standard import Linear
 from formulations.types import EPS, Array
@@ -45,10 +45,11 @@ class System(Protocol):
 
 
 class Systems:
-    """Builds each step's system in the cheapest form. `floor` is a rate too small to matter."""
+    """Builds each step's system in the cheapest form, within `memory` bytes."""
 
-    def __init__(self, ridge: float, memory: float) -> None:
-        self.ridge, self.memory = ridge, memory
+    def __init__(self, problem: Problem, memory: float) -> None:
+        self.ridge, self.memory = problem.ridge, memory
+        self.idle_rate = problem.beta_unit / problem.unit  # for an intercept that no row holds
         self.iterations = 0.0  # that conjugate gradients last needed
 
     def costs(self, rows: Rows, count: int) -> tuple[float, float, float]:
@@ -69,15 +70,16 @@ class Systems:
         return over_features, over_rows, iteration + CALL_COST
 
     def build(self, rows: Rows, rate: Array, floor: float, *, exact: bool = False) -> System:
+        """`floor` is a rate too small to matter, which stands in for a missing ridge."""
         if not isinstance(rows, Rows) or not self.ridge:  # only sums travel between blocks
-            return OverFeatures(rows, rate, self.ridge, floor)
+            return OverFeatures(rows, rate, self, floor)
         over_features, over_rows, iteration = self.costs(rows, int(np.count_nonzero(rate)))
         allowed = min(min(over_features, over_rows) / iteration, MOST_ITERATIONS)
 
         def factored() -> System:
             if over_features <= over_rows:
-                return OverFeatures(rows, rate, self.ridge, floor)
-            return OverRows(rows, rate, self.ridge, floor)
+                return OverFeatures(rows, rate, self, floor)
+            return OverRows(rows, rate, self)
 
         if allowed < MOST_ITERATIONS and (
             exact or allowed < max(FEWEST_ITERATIONS, self.iterations)
@@ -85,7 +87,7 @@ class Systems:
             self.iterations *= 0.9
             return factored()
         fallback = factored if math.isfinite(min(over_features, over_rows)) else None
-        return Iterative(rows, rate, floor, self, int(allowed), fallback)
+        return Iterative(rows, rate, self, int(allowed), fallback)
 
 
 def _factor(build: Callable[[], Array]) -> Array:
@@ -101,15 +103,15 @@ def _factor(build: Callable[[], Array]) -> Array:
 class OverFeatures:
     """(ridge + ZᵀDZ)·(δw, δb) = ZᵀDr − g, where Z = [Φ Aᵀ]."""
 
-    def __init__(self, rows: Rows, rate: Array, ridge: float, floor: float) -> None:
+    def __init__(self, rows: Rows, rate: Array, owner: Systems, floor: float) -> None:
         self.rows, self.rate = rows, rate
         gram, cross, corner = total(_normal_sums, rows, rate)
         d, m = len(gram), len(corner)
         H = np.empty((d + m, d + m))
         H[:d, :d], H[d:, :d], H[:d, d:], H[d:, d:] = gram, cross, cross.T, corner
         diagonal = H.reshape(-1)[:: d + m + 1]
-        diagonal[:d] += ridge or floor * total(_mean_squares, rows)
-        diagonal[d:] += floor
+        diagonal[:d] += owner.ridge or floor * total(_mean_squares, rows)
+        diagonal[d:] += np.where(diagonal[d:] > 0, floor * (not owner.ridge), owner.idle_rate)
         self.factor = _factor(H.copy)
 
     def solve(self, g_w: Array, g_b: Array, r: Array | None = None) -> Step:
@@ -142,8 +144,8 @@ class OverRows:
     S is √D on the rows that have a rate, and B = AS.
     """
 
-    def __init__(self, rows: Rows, rate: Array, ridge: float, floor: float) -> None:
-        self.rows, self.ridge, self.floor = rows, ridge, floor
+    def __init__(self, rows: Rows, rate: Array, owner: Systems) -> None:
+        self.rows, self.owner, self.ridge = rows, owner, owner.ridge
         self.used = np.flatnonzero(rate)
         self.root = np.sqrt(rate[self.used])
         self.border = rows.A[:, self.used] * self.root
@@ -172,7 +174,7 @@ class OverRows:
     def _schur(self) -> tuple[Array, Array]:
         solved = np.array([self.inverse(line) for line in self.border]).reshape(self.border.shape)
         schur = solved @ self.border.T
-        schur.flat[:: len(schur) + 1] += np.where(schur.diagonal() > 0, 0.0, self.floor)
+        schur.flat[:: len(schur) + 1] += np.where(schur.diagonal() > 0, 0.0, self.owner.idle_rate)
         return solved, np.linalg.pinv(schur, rcond=0) if len(schur) > 1 else 1 / schur
 
     def bordered(self, right: Array, g_b: Array) -> tuple[Array, Array]:
@@ -187,7 +189,7 @@ class OverRows:
     def solve(self, g_w: Array, g_b: Array, r: Array | None = None) -> Step:
         d_beta = np.zeros(self.rows.features.n)
         if self.features is None:
-            return Step(-g_w / self.ridge, -g_b / self.floor, d_beta)
+            return Step(-g_w / self.ridge, -g_b / self.owner.idle_rate, d_beta)
         whole = self.rows.features
         if isinstance(whole, Implicit):
             values = whole.product(g_w)
@@ -211,13 +213,12 @@ class Iterative(OverRows):
         self,
         rows: Rows,
         rate: Array,
-        floor: float,
         owner: Systems,
         allowed: int,
         fallback: Callable[[], System] | None,
     ) -> None:
-        super().__init__(rows, rate, owner.ridge, floor)
-        self.owner, self.allowed, self.fallback = owner, allowed, fallback
+        super().__init__(rows, rate, owner)
+        self.allowed, self.fallback = allowed, fallback
         if isinstance(self.features, Implicit) and len(self.used) < rows.features.n / 2:
             self.features = self.features.stored(owner.memory / 2)
 

@@ -20,12 +20,12 @@ from formulations.kernels.gram import Gram
 from formulations.terms import Terms
 from formulations.types import Array
 from solvers.clock import Clock
-from solvers.intercept import central_intercepts
 from solvers.native.smo import smo
 from solvers.native.systems import CALL_COST
 from solvers.proof.feasible import balanced
 
 BLOCK = 512
+FIRST_GAP = 3e-3  # at which a cold start first looks at all rows again
 ONE_BLOCK = 640  # problems up to this size are one block, and are solved to rounding
 LAST_BLOCK = 1_000  # rows in play that are finished as one block
 STEP_COST = 25  # of one SMO step, for each row of its block
@@ -35,6 +35,8 @@ SINGLE_EPS = float(np.finfo(np.float32).eps)
 class WorkingSet:
     """One run of the method. It gives up once Newton's method would have been cheaper."""
 
+    name = "SMO"
+
     def __init__(self, problem: Problem, beta: Array | None, clock: Clock) -> None:
         features, self.terms, A = problem.rows
         assert isinstance(features, Implicit)
@@ -42,7 +44,8 @@ class WorkingSet:
         self.group = (
             np.where(A.any(axis=0), A.argmax(axis=0), -1) if len(A) else np.full(features.n, -1)
         )
-        self.lines = len(A)
+        self.gap = math.inf
+        self.lines, self.warm = len(A), beta is not None
         self.beta = self._filled() if beta is None else balanced(problem, self.terms.clip(beta))
         self.steps, self.work, self.dual, self.stalled = 0, 0.0, 0.0, False
 
@@ -59,22 +62,27 @@ class WorkingSet:
 
     def candidates(self, tol: float) -> Iterator[Point]:
         """Answers, each tighter than the last. The final one may be far off: see `stalled`."""
-        aim, terms = tol / 2, self.terms
+        aim, terms = 0.9 * tol, self.terms
         if self.features.n <= ONE_BLOCK:
-            yield self._solve_whole()
+            point = self._solve_whole()
+            if not self.stalled:
+                yield point
+                self.stalled = True
         for sweep in range(30):
             u = self.features.values(self.beta)
-            b = central_intercepts(self.problem.rows, u, self.beta)
+            b = self._intercepts(u)
             beta = self.beta
             penalties = terms.absolute @ np.abs(beta) + (terms.quadratic * beta) @ beta / 2
             self.dual = float((terms.target - u / 2) @ beta - penalties)
-            gap = self._gap(terms, u + b @ self.problem.rows.A, beta)
+            gap = self.gap = self._gap(terms, u + b @ self.problem.rows.A, beta)
             if gap <= aim or self.stalled or self.clock.expired:
                 yield Point(beta, b, beta)
                 if self.stalled or gap == 0:
                     return
                 aim = min(aim, gap) / 10
-            Sweep(self, u, rough=sweep < 3).run(aim / 2, tol)
+            Sweep(self, u, rough=sweep < 3).run(
+                0.7 * aim if sweep or self.warm else max(aim, FIRST_GAP), tol
+            )
             self.beta = balanced(self.problem, self.beta)
         self.stalled = True
 
@@ -86,19 +94,30 @@ class WorkingSet:
         aim, cap = 1e-12 * self.problem.unit, int(80 * CALL_COST / STEP_COST / features.n) * 2
         self.steps = smo(K, table, beta, K @ beta, ends, aim, 0.0, self.clock.allowed(cap))[0]
         self.clock.steps += self.steps
-        self.stalled = self.steps == cap
+        self.stalled, self.work = self.steps == cap, self.steps * features.n * STEP_COST
         self.beta = np.empty(features.n)
         self.beta[order] = beta
         u = features.values(self.beta)
-        return Point(self.beta, central_intercepts(self.problem.rows, u, self.beta), self.beta)
+        return Point(self.beta, self._intercepts(u), self.beta)
+
+    def _intercepts(self, u: Array) -> Array:
+        least, greatest = self.terms.slopes(u, self.beta)
+        groups = (self.group == k for k in range(self.lines))
+        return np.array([self.intercept(least[group], greatest[group]) for group in groups])
+
+    def intercept(self, least: Array, greatest: Array) -> float:
+        """The free rows' mean, which makes the gap small, or else the middle of the range."""
+        free = least[least == greatest]
+        if len(free) and self.problem.capacity < math.inf:
+            return float(free.sum() / len(free))
+        ends = [end for end in (least.max(), greatest.min()) if math.isfinite(end)]
+        return float(sum(ends) / max(len(ends), 1))
 
     def ends(self, sorted_groups: Array) -> Array:
         return np.searchsorted(sorted_groups, np.arange(self.lines + 1))
 
     def _gap(self, terms: Terms, u: Array, beta: Array) -> float:
-        gaps, outside, _, _ = terms.measure(u, beta, np.zeros(len(u)))
-        gap = gaps.sum() + 2 * outside.max() * (np.abs(beta).sum() or self.problem.beta_unit)
-        return float(gap / max(abs(self.dual), 1e-9 * self.problem.unit * self.problem.beta_unit))
+        return terms.estimate(u, beta)[0] / self.problem.scale(self.dual)
 
     def newton_cost(self, free: int) -> float:
         n, size = self.features.n, max(1.5 * free, 100)
@@ -145,8 +164,7 @@ class Sweep:
                 owner.stalled = owner.work > owner.newton_cost(int(count))
             if owner.stalled or owner.clock.expired:
                 break
-            need = np.maximum(least - shift, shift - greatest)
-            if (iteration % 2 == 0 or iteration == 1) and self._shrink(need > -0.1 * violation):
+            if iteration % 3 == 1 and self._shrink(least - shift, shift - greatest, violation):
                 continue
             wanted = violation * min(0.5 * aim / gap, 0.5) if gap else 0.0
             if not self._step(least, greatest, max(wanted, noise / 2)):
@@ -162,16 +180,19 @@ class Sweep:
         for first, last in pairwise(ends):
             if first < last:
                 high, low = least[first:last].max(), greatest[first:last].min()
-                finite = [end for end in (high, low) if math.isfinite(end)]
-                shift[first:last] = sum(finite) / max(len(finite), 1)
+                shift[first:last] = self.owner.intercept(least[first:last], greatest[first:last])
                 violation = max(violation, high - low)
         return shift, float(violation)
 
-    def _shrink(self, in_play: Array) -> bool:
-        in_play |= self.terms.is_free(self.beta)
-        if len(in_play) <= LAST_BLOCK / 2 or not 0 < np.count_nonzero(in_play) < 0.75 * len(
-            in_play
-        ):
+    def _shrink(self, rising: Array, falling: Array, violation: float) -> bool:
+        """Drop the rows that are far from moving. u may yet move more than the violation says."""
+        free = self.terms.is_free(self.beta)
+        fewest = int(max(2.5 * np.count_nonzero(free), LAST_BLOCK, self.owner.features.n / 16))
+        if fewest > 0.75 * len(free):
+            return False
+        need = np.where(free, np.inf, np.maximum(rising, falling))
+        in_play = need >= min(-0.15 * violation, np.partition(need, -fewest)[-fewest])
+        if np.count_nonzero(in_play) > 0.75 * len(in_play):
             return False
         self.owner.beta[self.rows] = self.beta
         kept = np.flatnonzero(in_play)

@@ -1,0 +1,1 @@
+"""marginkit beside its peers. Run `make bench`."""

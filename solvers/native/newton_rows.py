@@ -1,0 +1,161 @@
+"""What Newton's method does on each block of rows. Only small sums leave a block."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from formulations.family import Rows
+from formulations.features import Explicit
+from formulations.terms import WEIGHT, Terms
+from formulations.types import Array
+
+SAMPLE_SHARE = 8
+
+
+class State(NamedTuple):
+    """Per row: u, the anchor, the response to u, and its rate."""
+
+    u: Array
+    anchor: Array
+    beta: Array
+    rate: Array
+
+
+class Survey(NamedTuple):
+    """Sums over the rows at the end of a round."""
+
+    gap: float
+    loss: float
+    spent: float  # Σ|β|
+    strongest: float  # Σβ² / weight: over `spent`, a typical large multiplier
+    moved: float  # Σ(change in u)², over the rows that have weight
+    mass: float  # their number
+
+
+def census(rows: Rows) -> tuple[int, int, int]:
+    """The rows, the stored entries of Φ, and the rows with an entropy term."""
+    entries = rows.features.matrix.size if isinstance(rows.features, Explicit) else 0
+    return rows.features.n, entries, int(np.count_nonzero(rows.terms.entropy))
+
+
+def zeros(rows: Rows) -> Array:
+    return np.zeros(rows.features.n)
+
+
+def middles(rows: Rows, reach: float) -> Array:
+    """An anchor that centres the smoothed band on the kink."""
+    terms, limit = rows.terms, reach * rows.terms.weight
+    middle = (np.minimum(limit, terms.upper) + np.maximum(-limit, terms.lower)) / 2
+    return np.asarray(middle * (terms.kinked & ~terms.hard))
+
+
+def sample(rows: Rows, data: slice) -> Rows:
+    """Some of the data's rows, weighted to stand for all, and every other row."""
+    n = len(rows.terms.weight[data])
+    chosen = np.flatnonzero(np.random.default_rng(0).random(n) < 1 / SAMPLE_SHARE)
+    taken = rows.take(np.concatenate([chosen, np.arange(n, rows.features.n)]))
+    table = taken.terms.table
+    table[:, : len(chosen)] = Terms(table[:, : len(chosen)]).scaled(SAMPLE_SHARE).table
+    table[WEIGHT, len(chosen) :] /= SAMPLE_SHARE
+    return taken
+
+
+def responding(rows: Rows, u: Array, anchor: Array, stiffness: float) -> State:
+    return State(u, anchor, *rows.terms.respond(u, anchor, stiffness))
+
+
+def state_at(rows: Rows, w: Array, b: Array, anchor: Array, stiffness: float) -> State:
+    return responding(rows, rows.values(w, b), anchor, stiffness)
+
+
+def moved_to(rows: Rows, state: State, w: Array, b: Array, stiffness: float) -> State:
+    return state_at(rows, w, b, state.anchor, stiffness)
+
+
+def re_anchored(rows: Rows, state: State, stiffness: float) -> State:
+    return responding(rows, state.u, state.beta, stiffness)
+
+
+def advanced(rows: Rows, state: State, du: Array, length: float, stiffness: float) -> State:
+    return responding(rows, state.u + length * du, state.anchor, stiffness)
+
+
+def direction(rows: Rows, dw: Array, db: Array) -> Array:
+    return rows.with_intercepts(rows.features.product(dw), db)
+
+
+def squares(du: Array) -> tuple[float, int]:
+    return float(du @ du), len(du)
+
+
+def line_sums(state: State, trial: State, du: Array) -> tuple[float, float]:
+    return float((trial.beta - state.beta) @ du), float((trial.rate * du) @ du)
+
+
+def gradient_sums(rows: Rows, state: State) -> tuple[Array, Array]:
+    return rows.features.combine(state.beta), rows.A @ state.beta
+
+
+def changes(rows: Rows, state: State, trial: State) -> tuple[Array, Array, float]:
+    """The change in Φᵀβ and in Aβ, and Σ(β − anchor)² / weight."""
+    change, shift = trial.beta - state.beta, trial.beta - trial.anchor
+    moved = float((shift * rows.terms.softness) @ shift)
+    return rows.features.combine(change), rows.A @ change, moved
+
+
+def near(rows: Rows, state: State, stiffness: float, radius: float, keep: Array | None) -> Array:
+    """The rows of `keep`, and those whose response would change if u moved by `radius`."""
+    above = rows.terms.respond(state.u + radius, state.anchor, stiffness)[0]
+    found = above != rows.terms.respond(state.u - radius, state.anchor, stiffness)[0]
+    found[:1] = True
+    return np.asarray(found if keep is None else found | keep)
+
+
+def take_rows(rows: Rows, keep: Array) -> Rows:
+    return rows.take(np.flatnonzero(keep))
+
+
+def take_state(state: State, keep: Array) -> State:
+    chosen = np.flatnonzero(keep)
+    return State(*(field[chosen] for field in state))
+
+
+def missed(before: State, after: State, keep: Array) -> float:
+    """About what was lost by holding the other rows' β still."""
+    rows = np.flatnonzero((after.beta != before.beta) & ~keep)
+    return abs(float((after.beta[rows] - before.beta[rows]) @ (after.u[rows] - before.u[rows])))
+
+
+def strength(rows: Rows, beta: Array) -> tuple[float, float]:
+    return float(np.abs(beta).sum()), float((beta * rows.terms.softness) @ beta)
+
+
+def misfit(rows: Rows, w: Array, b: Array, beta: Array) -> tuple[float, int]:
+    """The squared distances by which rows miss their optimality conditions, and how many do."""
+    least, greatest = rows.terms.slopes(rows.values(w, b), beta)
+    need = np.maximum(np.maximum(least, -greatest), 0)
+    return float(need @ need), int(np.count_nonzero(need))
+
+
+def survey(rows: Rows, state: State, before: State) -> Survey:
+    moved, present = state.u - before.u, rows.terms.weight > 0
+    return Survey(
+        *rows.terms.estimate(state.u, state.beta),
+        *strength(rows, state.beta),
+        float((moved * present) @ moved),
+        float(np.count_nonzero(present)),
+    )
+
+
+def noise(rows: Rows, w: Array, b: Array) -> float:
+    return float(rows.noise(w, b).sum())
+
+
+def response(state: State) -> Array:
+    return state.beta
+
+
+def rate(state: State) -> Array:
+    return state.rate
