@@ -222,7 +222,7 @@ def kernel_matrix(features: Features) -> Array:
 
 
 def _is_tall(features: Features, data: Dataset) -> bool:
-    most = min(np.count_nonzero(data.weight), MOST_FEATURES)
+    most = min(int(np.count_nonzero(data.weight)), MOST_FEATURES)
     return isinstance(features, Explicit) and features.size <= most
 
 

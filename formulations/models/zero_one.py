@@ -17,7 +17,7 @@ from formulations.features import Explicit, Implicit
 from formulations.models.base import Model
 from formulations.models.classification import HardMargin
 from formulations.programs.program import Program
-from formulations.types import Array, cp
+from formulations.types import Array, Matrix, cp
 
 MOST_ROWS = 100
 NO_DUAL = (
@@ -56,13 +56,22 @@ class ZeroOneMargin(Model):
         return np.flatnonzero(self.data.weight)
 
     @cached_property
-    def points(self) -> Array:
+    def points(self) -> Matrix:
         """φ(x) for those rows. Under a kernel they are the rows of L, where K = LLᵀ."""
         features = self.features().take(self.rows)
         if isinstance(features, Implicit):
             return features.factor().L
         assert isinstance(features, Explicit)
-        return matrices.dense(features.matrix)
+        return features.matrix
+
+    @cached_property
+    def coordinates(self) -> Array:
+        """The same points about their mean, in no more dimensions than they span."""
+        points = self.points
+        if not matrices.is_dense(points):
+            points = points[:, np.union1d(points.indices, [0])].toarray()
+        U, lengths, _ = np.linalg.svd(points - points.mean(axis=0), full_matrices=False)
+        return np.asarray((U * lengths)[:, lengths >= 1e-14 * lengths[0]])
 
     @property
     def constant_cost(self) -> float:
@@ -79,7 +88,7 @@ class ZeroOneMargin(Model):
         """
         upper = self.constant_cost if upper is None else checks.positive("upper", upper)
         y = self.data.y[self.rows]
-        reach = (cdist(self.points, self.points) * (y[:, None] == y)).max(axis=1)
+        reach = (cdist(self.coordinates, self.coordinates) * (y[:, None] == y)).max(axis=1)
         return np.asarray(np.maximum((2 * upper) ** 0.5 * reach, 2.0))
 
     def primal(self) -> Program:

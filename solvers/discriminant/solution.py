@@ -18,7 +18,7 @@ from solvers.solution import Solution
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class DiscriminantSolution(Solution):
-    """Fisher's directions, best first, each with βᵀNβ = 1. `objective` is J, their `eigenvalues`' sum.
+    """Fisher's directions, best first, each with βᵀNβ = 1. The `eigenvalues` add up to J.
 
     With two classes `beta` and `w` are vectors, and `b` and `w_norm` numbers. With c classes they
     have a column or an entry for each direction: c − 1, or fewer if the class means span less.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -11,7 +12,9 @@ from formulations.errors import NotCertifiedError
 from formulations.models.discriminant import KLDA
 from formulations.programs.program import Program
 from formulations.types import Array, cp
+from solvers.backends import exchange
 from solvers.backends.adapters import Backend, in_order
+from solvers.clock import Clock
 from solvers.discriminant.factorisation import directions, witnesses
 from solvers.discriminant.solution import DiscriminantSolution, project, solution_of
 from solvers.proof.eigen import Witness, certify_directions
@@ -28,7 +31,7 @@ class DiscriminantSolve:
         for method, witness in witnesses(self.scatter, self.model.ridge, self.search.clock):
             if self._offer("native", method, witness.X, witness):
                 break
-        self.search.rounding_seen = True  # a direct method has no other way to fall short
+        self.search.exhausted = True  # a direct method has no other way to fall short
         return self._result()
 
     def through_cvxpy(self, program: Program, solver: Backend | None) -> DiscriminantSolution:
@@ -36,20 +39,19 @@ class DiscriminantSolve:
         if solver:
             solver.require(program.problem)
         search = self.search
-        for _, witness in witnesses(self.scatter, self.model.ridge, search.clock):
-            problem, z = self._rescaled(witness)
-            for backend in [solver] if solver else in_order(program.problem):
-                for settings in backend.ladder(search.tol):
-                    status, solved = backend.run(problem, settings, search.clock)
-                    if not solved or not np.isfinite(z.value).all():
-                        search.record(backend.name, status)
-                    elif self._offer(backend.name, status, z.value, witness):
-                        self._write(program, z.value)
-                    capped = status == "user_limit" and backend.iteration_option in backend.options
-                    if search.over or capped:
-                        search.limited = capped
-                        return self._result()
-            break
+        _, witness = next(witnesses(self.scatter, self.model.ridge, Clock()))
+        problem, z = self._rescaled(witness)
+        for backend in [solver] if solver else in_order(program.problem):
+            for settings in backend.ladder(search.tol):
+                status, solved = backend.run(problem, settings, search.clock)
+                if not solved or not np.isfinite(z.value).all():
+                    search.record(backend.name, status)
+                elif self._offer(backend.name, status, z.value, witness):
+                    self._write(program, z.value)
+                capped = status == "user_limit" and backend.iteration_option in backend.options
+                if search.over or capped:
+                    search.limited = capped
+                    return self._result()
         return self._result()
 
     def _rescaled(self, witness: Witness) -> tuple[Any, Any]:
@@ -66,16 +68,13 @@ class DiscriminantSolve:
 
     def _write(self, program: Program, z: Array) -> None:
         """Fill in the user's Program, at the scale that its constraint sets."""
-        from cvxpy.reductions.solution import Solution
-
-        z = 2 * z / (self.scatter.between * z).sum(axis=0)
-        values = ((self.scatter.within @ z) ** 2).sum(axis=0) + self.model.ridge * (z**2).sum(
-            axis=0
-        )
-        (variable,), (constraint,) = program.problem.variables(), program.problem.constraints
-        primal = {variable.id: z.reshape(variable.shape)}
-        dual = {constraint.id: -values.reshape(constraint.shape)}
-        program.problem.unpack(Solution("optimal", values.sum(), primal, dual, {}))
+        G, B, (variable,) = self.scatter.within, self.scatter.between, program.problem.variables()
+        z = 2 * z / (B * z).sum(axis=0)
+        costs = ((G @ z) ** 2).sum(axis=0) + self.model.ridge * (z**2).sum(axis=0)
+        values = {variable.name(): z.reshape(variable.shape)}
+        duals = {"separation": -costs.reshape(variable.shape[1:])}
+        own = replace(program, variables={variable.name(): variable})  # the rest are expressions
+        exchange.fill(own, values, duals, costs.sum())
 
     def _offer(self, solver: str, status: str, span: Array, witness: Witness) -> bool:
         model, scatter = self.model, self.scatter

@@ -195,7 +195,7 @@ def _sweep(
         else:
             for k in range(starts[i], starts[i + 1]):
                 value += data[k] * vector[columns[k]]
-            work += np.int64(starts[i + 1] - starts[i])
+            work += len(data) // len(y)
         work += 8
         noise = ROUNDING * (sums[1] * lengths[i] + abs(b) + abs(sums[0]))
         if y[i] * (value + (b + sums[0])) > noise:

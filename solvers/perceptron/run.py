@@ -129,7 +129,9 @@ class PerceptronRun(Tabular):
     @cached_property
     def best(self) -> PerceptronRun:
         """The iterate with the fewest `errors`, the latest of equals: the pocket algorithm's."""
-        return self if self.converged else self.at(len(self.updates) - self.errors[::-1].argmin())
+        if self.converged:
+            return self
+        return self.at(len(self.updates) - int(self.errors[::-1].argmin()))
 
     def _errors_from(self, first: int) -> Array:
         rows, y = self.updates[first : first + STEPS_PER_PIECE], self.model.data.y

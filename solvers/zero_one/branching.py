@@ -34,6 +34,7 @@ class Tree:
 
     def __init__(self, model: ZeroOneMargin, upper: float, tol: float) -> None:
         library = require_scip()
+        upper *= 1.01  # so that the known answer is well inside every limit below
         self._total, self._upper = library.quicksum, upper
         scip = self._scip = library.Model()
         scip.hideOutput()
@@ -42,13 +43,13 @@ class Tree:
         scip.setHeuristics(library.SCIP_PARAMSETTING.OFF)
         scip.setSeparating(library.SCIP_PARAMSETTING.OFF)
 
-        points = (2 * upper) ** 0.5 * _centred_coordinates(model.points)
+        points = (2 * upper) ** 0.5 * model.coordinates
         y, costs = model.data.y[model.rows], model.C * model.data.weight[model.rows] / upper
         v = [scip.addVar(lb=-1, ub=1) for _ in points.T]
         squares = [scip.addVar(ub=1) for _ in v]  # one each makes SCIP's cuts far tighter
         reach = 1 + np.linalg.norm(points, axis=1).max()
         b = scip.addVar(lb=-reach, ub=reach)  # beyond that, one class is given up whole
-        self._z = [scip.addVar(vtype="B", ub=int(cost <= 1 + 1e-9)) for cost in costs]
+        self._z = [scip.addVar(vtype="B", ub=int(cost <= 1)) for cost in costs]
         self._penalty = self._total(squares)
 
         for entry, square in zip(v, squares, strict=True):
@@ -76,13 +77,7 @@ class Tree:
     def learn(self, rows: Array, penalty: float) -> None:
         """Keeping all of `rows` is proven to cost ½‖w‖² ≥ `penalty`. That needs no big M."""
         given_up = self._total(self._z[row] for row in rows)
-        if penalty > self._upper * (1 + 1e-9):
+        if penalty > self._upper:
             self._scip.addCons(given_up >= 1)
         else:
             self._scip.addCons(self._penalty >= penalty / self._upper * (1 - given_up))
-
-
-def _centred_coordinates(points: Array) -> Array:
-    """The same shape about the origin, in no more dimensions than it spans."""
-    U, lengths, _ = np.linalg.svd(points - points.mean(axis=0), full_matrices=False)
-    return np.asarray((U * lengths)[:, lengths >= 1e-14 * lengths[0]])

@@ -161,9 +161,8 @@ class ZeroOneSolve:
 
     def _built(self, fit: Fit, certificate: Certificate) -> ZeroOneSolution:
         solution = assemble(self.hard, certificate, fit, b_interval=(fit.b, fit.b))
-        return ZeroOneSolution(
-            **vars(solution) | {"model": self.model, "title": self.model.title()}
-        )
+        own: dict[str, Any] = {"model": self.model, "title": self.model.title()}
+        return ZeroOneSolution(**vars(solution) | own)
 
     def _refuse(self, cause: str) -> ZeroOneSolution:
         try:
