@@ -19,13 +19,13 @@ from formulations.compute.threads import using_threads
 from formulations.data import Dataset, Schema
 from formulations.errors import InputError, NotCertifiedError
 from formulations.kernels.base import Kernel
-from formulations.kernels.settings import configured_kernel
 from formulations.losses import EpsilonInsensitive, SquaredEpsilonInsensitive
 from formulations.models.classification import HardMargin, SoftMargin
 from formulations.models.margin import MarginModel
 from formulations.models.regression import EpsilonSVR, Regression
 from formulations.pairs import pairs_of
 from formulations.penalties import NO_PENALTY, ElasticNet
+from formulations.settings import configured_kernel
 from formulations.types import Array
 from solvers.dispatch import solve
 from solvers.proof.certificate import Certificate
@@ -160,7 +160,7 @@ def _svc(estimator: Any, data: Dataset) -> Iterator[Posed]:
         part = pair.data(data, kernel)
         model: MarginModel = (
             HardMargin(part, None, kernel=kernel)
-            if estimator.C == np.inf
+            if np.isposinf(estimator.C)
             else SoftMargin(part, None, estimator.C, kernel=kernel)
         )
         w = model.features().combine(sign * beta[pair.rows])
@@ -177,8 +177,8 @@ def _svr(estimator: Any, data: Dataset) -> Iterator[Posed]:
 
 def _kernel(estimator: Any, data: Dataset) -> Kernel:
     # Their "scale" ignores the weights, so take the number that they used.
-    settings = estimator.degree, estimator._gamma, estimator.coef0
-    return configured_kernel(estimator.kernel, *settings).fitted(data)
+    settings = {"degree": estimator.degree, "gamma": estimator._gamma, "coef0": estimator.coef0}
+    return configured_kernel(estimator.kernel, **settings).fitted(data)
 
 
 def _support(estimator: Any, data: Dataset) -> Array:
@@ -217,7 +217,7 @@ def _logistic(estimator: Any, data: Dataset) -> Iterator[Posed]:
     named = getattr(estimator, "penalty", "deprecated")
     ratio = {"l2": 0.0, "l1": 1.0}.get(named, estimator.l1_ratio or 0.0)
     settings = {"C": estimator.C, "loss": "logistic", "penalty": ElasticNet(ratio)}
-    if named is None or estimator.C == np.inf:
+    if named is None or np.isposinf(estimator.C):
         settings |= {"C": 1.0, "penalty": NO_PENALTY}
     return _one_against_rest(estimator, data, settings, penalised=estimator.solver == "liblinear")
 

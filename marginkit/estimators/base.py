@@ -1,0 +1,168 @@
+"""What the estimators share: reading data as scikit-learn does, and solving as marginkit does."""
+
+from __future__ import annotations
+
+import warnings
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from formulations import checks
+from formulations.compute import matrices
+from formulations.data import Dataset, Schema, Task
+from formulations.errors import NotCertifiedError
+from formulations.kernels.base import Kernel
+from formulations.kernels.standard import Linear, Precomputed
+from formulations.models.base import Model
+from formulations.settings import configured_kernel
+from formulations.types import Array, Matrix
+from solvers.backends.adapters import Backend
+from solvers.dispatch import as_solver, solve
+from solvers.native.engine import DEFAULT_MEMORY, Native
+
+_ARRAYS = {"accept_sparse": "csr", "dtype": (np.float64, np.float32)}
+
+
+class Outcome(NamedTuple):
+    """A solution, and if it is not certified, why not."""
+
+    solution: Any
+    complaint: str = ""
+
+
+def best_answer(model: Model, **options: Any) -> Outcome:
+    """`solve`, which keeps an answer that rounding or the user's own limit cut short."""
+    try:
+        return Outcome(solve(model, **options))
+    except NotCertifiedError as error:
+        if error.reason == "failed" or error.solution is None:
+            raise
+        return Outcome(error.solution, str(error))
+
+
+# A dataclass's constructor only stores its arguments, which is what scikit-learn asks for.
+@dataclass(kw_only=True, repr=False, eq=False)
+class KernelEstimator(BaseEstimator):  # type: ignore[misc]
+    """A fit sets `solutions_` and `certificate_`. One that fails changes nothing."""
+
+    kernel: Any = "rbf"
+    degree: int = 3
+    gamma: float | str = "scale"
+    coef0: float = 0.0
+    tol: float = 1e-6
+    solver: Any = "auto"
+
+    _task: ClassVar[Task]
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Solve and certify. A weight of k counts as k copies of the row."""
+        before = dict(vars(self))
+        try:
+            outcomes = self._fit(self._training_data(X, y, sample_weight))
+            if complaints := [outcome.complaint for outcome in outcomes if outcome.complaint]:
+                kept = "The best answer found is kept, and certificate_.ok is False."
+                warnings.warn(f"{complaints[0]} {kept}", ConvergenceWarning, stacklevel=2)
+        except BaseException:
+            self.__dict__ = before
+            raise
+        self.solutions_ = tuple(outcome.solution for outcome in outcomes)
+        return self
+
+    def _fit(self, data: Dataset) -> list[Outcome]:
+        """Solve, and set the fitted attributes."""
+        raise NotImplementedError
+
+    def _kernel(self) -> Kernel:
+        return configured_kernel(
+            self.kernel, degree=self.degree, gamma=self.gamma, coef0=self.coef0
+        )
+
+    def _training_data(self, X: Any, y: Any, sample_weight: Any) -> Dataset:
+        self._given_sparse = sp.issparse(X)
+        if self._task == "unlabelled":
+            X = validate_data(self, X, **_ARRAYS)
+        else:
+            X, y = validate_data(self, X, y, y_numeric=self._task == "regression", **_ARRAYS)
+        if self._task == "classes":
+            check_classification_targets(y)
+        data = Dataset.read(X, y, self._row_weights(y, sample_weight), self._task)
+        names = tuple(getattr(self, "feature_names_in_", ())) or None
+        return replace(data, schema=Schema(data.d, names))
+
+    def _row_weights(self, y: Array, sample_weight: Any) -> Any:
+        return sample_weight
+
+    def _new_rows(self, X: Any) -> Matrix:
+        check_is_fitted(self)
+        return checks.matrix("X", validate_data(self, X, reset=False, **_ARRAYS))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle, like a saved solution, leaves the training data behind."""
+        state = dict(super().__getstate__())
+        if "solutions_" in state:
+            state["solutions_"] = tuple(replace(s, model=None) for s in self.solutions_)
+        return state
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        named = isinstance(self.kernel, str) and self.kernel.lower() == "precomputed"
+        tags.input_tags.pairwise = named or isinstance(self.kernel, Precomputed)
+        return tags
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class SupportVectorEstimator(KernelEstimator):
+    """The parameters and the fitted attributes of scikit-learn's wrappers of LIBSVM."""
+
+    shrinking: bool = True
+    cache_size: float = 200
+    verbose: bool | int = False
+    max_iter: int = -1
+    constraints: Any = None
+
+    def _options(self) -> dict[str, Any]:
+        """The arguments of `solve`."""
+        solver = as_solver(self.solver)
+        memory = checks.positive("cache_size", self.cache_size) * 2**20
+        limit = None if self.max_iter == -1 else checks.whole("max_iter", self.max_iter)
+        if isinstance(solver, Backend):
+            if limit:
+                solver = type(solver)(**{**solver.options, solver.iteration_option: limit})
+        else:
+            if limit:
+                solver = replace(solver or Native(), max_iter=limit)
+            if memory > DEFAULT_MEMORY:
+                solver = replace(solver or Native(), memory=memory)
+        return {"solver": solver or "auto", "tol": self.tol, "progress": bool(self.verbose)}
+
+    def _describe(self, data: Dataset, kernel: Kernel, support: Array, dual_coef: Array) -> None:
+        """Set the attributes that all have, once `certificate_` is known."""
+        stored = sp.csr_matrix if self._given_sparse else matrices.dense
+        self.support_, self.dual_coef_ = support.astype(np.int32), stored(dual_coef)
+        precomputed = isinstance(kernel, Precomputed)
+        self.support_vectors_ = np.empty((0, 0)) if precomputed else stored(data.X[support])
+        self.shape_fit_, self.fit_status_ = (data.n, data.d), int(not self.certificate_.ok)
+        self._fitted_kernel = kernel
+        if self.verbose:
+            print(self.certificate_)
+
+    @property
+    def coef_(self) -> Matrix:
+        """w, with a row for each solution."""
+        check_is_fitted(self)
+        if not isinstance(self._fitted_kernel, Linear):
+            raise AttributeError("coef_ is only available when using a linear kernel")
+        W = np.array([solution.w for solution in self.solutions_]) * self._factors[:, None]
+        return sp.csr_matrix(W) if self._given_sparse else checks.read_only(W)
+
+
+def steps_of(solution: Any) -> int:
+    """`n_iter_`: the native engine's steps, or the number of CVXPY solves."""
+    return int(max(len(solution.attempts), *(attempt.steps for attempt in solution.attempts)))

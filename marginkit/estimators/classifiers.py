@@ -1,0 +1,273 @@
+"""The support vector classifiers, one against one."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.special import log_expit
+from sklearn.base import ClassifierMixin
+from sklearn.utils.class_weight import compute_class_weight
+from sklearn.utils.metaestimators import available_if
+
+from formulations import checks
+from formulations.compute.threads import using_threads
+from formulations.constraints import as_constraints
+from formulations.data import Dataset, read_weights
+from formulations.errors import InputError
+from formulations.kernels.base import FeatureMap, Kernel
+from formulations.kernels.standard import Precomputed
+from formulations.losses import Hinge, Logistic, MarginLoss, SquaredHinge, as_loss
+from formulations.models.classification import HardMargin, SoftMargin
+from formulations.models.margin import MarginModel
+from formulations.models.nu import NuMargin
+from formulations.pairs import Pair, pairs_of
+from formulations.predictor import Predictor
+from formulations.types import Array, Matrix
+from marginkit.estimators.base import Outcome, SupportVectorEstimator, steps_of
+from marginkit.estimators.pairwise import Builder, solve_pairs
+from marginkit.estimators.scores import PairValues, log_probabilities, votes, winners
+from solvers.proof.joint import Part, joint
+
+DEFAULT_NU = 0.5
+SCORES_AT_ONCE = 2**21  # rows times classes squared: bounds the memory of a prediction
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class _OneAgainstOne(ClassifierMixin, SupportVectorEstimator):  # type: ignore[misc]
+    probability: bool | str = "deprecated"
+    class_weight: Any = None
+    decision_function_shape: str = "ovr"
+    break_ties: bool = False
+    random_state: Any = None
+
+    _task = "classes"
+
+    def _builder(self) -> Builder:
+        """The model's constructor, with this estimator's own settings filled in."""
+        raise NotImplementedError
+
+    def _scale(self, solution: Any) -> float:
+        """What LIBSVM would multiply this solution's f by."""
+        return 1.0
+
+    def _is_logistic(self) -> bool:
+        return False
+
+    def _row_weights(self, y: Array, sample_weight: Any) -> Array:
+        weight = read_weights(sample_weight, len(y))
+        labels, numbers = np.unique(y, return_inverse=True)
+        sizes = np.bincount(numbers, weight)
+        if self.class_weight == "balanced":
+            factors = sizes[sizes > 0].mean() / np.where(sizes > 0, sizes, np.inf)
+        else:
+            given = compute_class_weight(self.class_weight, classes=labels, y=y)
+            factors = np.array([checks.non_negative("class_weight", factor) for factor in given])
+        self.class_weight_ = factors[factors * sizes > 0]
+        return np.asarray(weight * factors[numbers])
+
+    def _check_settings(self, count: int) -> None:
+        shapes = dict.fromkeys(("ovr", "ovo"))
+        checks.choice("decision_function_shape", self.decision_function_shape, shapes)
+        if self.probability not in (False, "deprecated") and not self._is_logistic():
+            raise InputError(
+                'probability: only SVC(loss="logistic") gives probabilities. For any other loss, '
+                "use CalibratedClassifierCV(SVC(), ensemble=False)."
+            )
+        if count > 2 and as_constraints(self.constraints):
+            raise InputError(
+                f"constraints need two classes, and y has {count}: each pair of classes has its "
+                "own w and f. Fit two classes, or use OneVsRestClassifier."
+            )
+
+    def _fit(self, data: Dataset) -> list[Outcome]:
+        assert data.classes is not None
+        self._check_settings(len(data.classes))
+        kernel, pairs = self._kernel().fitted(data), pairs_of(data)
+        build = partial(self._builder(), kernel=kernel, constraints=self.constraints)
+        outcomes = solve_pairs(data, kernel, pairs, build, self._options())
+        solutions = [outcome.solution for outcome in outcomes]
+        parts = [
+            Part(pair.name(data.classes), pair.rows, solution.certificate)
+            for pair, solution in zip(pairs, solutions, strict=True)
+        ]
+        self.classes_, self.certificate_ = data.classes, joint(parts, data.n)
+        self.n_iter_ = np.array([steps_of(solution) for solution in solutions], dtype=np.int32)
+        self._lay_out(data, kernel, pairs, solutions)
+        return outcomes
+
+    def _lay_out(
+        self, data: Dataset, kernel: Kernel, pairs: list[Pair], solutions: list[Any]
+    ) -> None:
+        """LIBSVM's layout: support vectors by class, each with a coefficient against every other.
+
+        With more than two classes it takes a pair's first class as positive, and we the second.
+        """
+        count, own = len(self.classes_), data.y.astype(int)
+        sign = 1.0 if count == 2 else -1.0
+        self._factors = sign * np.array([self._scale(solution) for solution in solutions])
+        self.intercept_ = self._factors * [solution.b for solution in solutions]
+        beta, used = np.zeros((count - 1, data.n)), np.zeros(data.n, dtype=bool)
+        for pair, solution, factor in zip(pairs, solutions, self._factors, strict=True):
+            rows = pair.rows[solution.support]
+            against = np.where(own[rows] == pair.first, pair.second - 1, pair.first)
+            beta[against, rows], used[rows] = factor * solution.beta[solution.support], True
+        groups = [np.flatnonzero(used & (own == k)) for k in range(count)]
+        support = np.concatenate(groups)
+        self.n_support_ = np.array([len(group) for group in groups], dtype=np.int32)
+        self._describe(data, kernel, support, beta[:, support])
+
+        self._functions: Predictor | PairValues
+        if isinstance(kernel, FeatureMap):
+            W = np.column_stack([solution.w for solution in solutions]) * self._factors
+            self._functions = Predictor(kernel, data.schema, W, self.intercept_)
+        elif count == 2:  # whose constraints may add points of their own
+            only = solutions[0].predictor
+            scaled = only.coefficients[:, None] * self._factors
+            self._functions = replace(only, coefficients=scaled, b=self.intercept_)
+        else:
+            shares = tuple(_share(data, kernel, rows, beta) for rows in groups)
+            self._functions = PairValues(shares, self.intercept_)
+
+    def _pair_values(self, X: Any) -> Iterator[Array]:
+        X = self._new_rows(X)
+        if isinstance(self._fitted_kernel, Precomputed) and sp.issparse(X):
+            X = X.toarray()
+        step = max(SCORES_AT_ONCE // len(self.classes_) ** 2, 64)
+        for start in range(0, X.shape[0], step):
+            with using_threads():
+                values = self._functions.evaluate(X[start : start + step])
+            yield values
+
+    def _scores(self, X: Any) -> Array:
+        """f for two classes. For more, a score for each class."""
+        rule = log_probabilities if self._is_logistic() else votes
+        return np.concatenate(
+            [
+                f[:, 0] if len(self.classes_) == 2 else rule(f, len(self.classes_))
+                for f in self._pair_values(X)
+            ]
+        )
+
+    def decision_function(self, X: Any) -> Array:
+        """f for two classes. For more, each class's score, or under "ovo" each pair's f."""
+        if self.decision_function_shape == "ovo" and len(getattr(self, "classes_", ())) > 2:
+            return np.concatenate(list(self._pair_values(X)))
+        return self._scores(X)
+
+    def predict(self, X: Any) -> Array:
+        """The class with the highest score. Of two, f = 0 gives the second."""
+        best = winners(self._scores(X))
+        return np.asarray(self.classes_[best])
+
+
+def _by_class(scores: Array) -> Array:
+    """Log-probabilities, from the logistic loss's scores."""
+    return np.asarray(log_expit(np.outer(scores, [-1, 1]))) if scores.ndim == 1 else scores
+
+
+def _share(data: Dataset, kernel: Kernel, rows: Array, beta: Array) -> Predictor:
+    """What these support vectors add to f."""
+    coefficients: Matrix = np.ascontiguousarray(beta[:, rows].T)
+    if not isinstance(kernel, Precomputed):
+        return Predictor(kernel, data.schema, coefficients, points=data.X[rows])
+    columns = sp.eye_array(data.n, format="csc")[:, rows]
+    return Predictor(kernel, data.schema, columns @ sp.csr_array(coefficients))
+
+
+def _has_probabilities(estimator: SVC) -> bool:
+    if not estimator._is_logistic():
+        raise AttributeError(
+            'Probabilities need loss="logistic". For any other loss, use '
+            "CalibratedClassifierCV(SVC(), ensemble=False)."
+        )
+    return True
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class SVC(_OneAgainstOne):
+    """Support vector classification: `mk.SoftMargin`, with scikit-learn's parameters.
+
+    `C=inf` is `mk.HardMargin`. `tol` is the relative duality gap. `loss`, `penalty` and
+    `constraints` are the model's, and `solver` is as for `mk.solve`. After a fit, `solutions_` has
+    a solution for each pair of classes, and `certificate_` covers them all.
+    """
+
+    C: float = 1.0
+    loss: Any = "hinge"
+    penalty: Any = "l2"
+
+    def _builder(self) -> Builder:
+        loss = as_loss(self.loss, MarginLoss)
+        if not (isinstance(self.C, float | np.floating) and np.isposinf(self.C)):
+            return partial(SoftMargin, C=self.C, loss=loss, penalty=self.penalty)
+        if loss not in (Hinge(), SquaredHinge()):
+            raise InputError(
+                f"C = inf is the hard margin, which is the limit of the hinge losses, not of "
+                f"{loss!r}. Give a finite C."
+            )
+        return partial(HardMargin, penalty=self.penalty)
+
+    def _is_logistic(self) -> bool:
+        return isinstance(self.loss, Logistic) or str(self.loss).lower() == "logistic"
+
+    @available_if(_has_probabilities)  # type: ignore[untyped-decorator]
+    def predict_log_proba(self, X: Any) -> Array:
+        """The logarithm of `predict_proba`, which does not underflow."""
+        return _by_class(self._scores(X))
+
+    @available_if(_has_probabilities)  # type: ignore[untyped-decorator]
+    def predict_proba(self, X: Any) -> Array:
+        """Each class's probability, under the logistic loss."""
+        scores = self._scores(X)
+        p, best = np.exp(_by_class(scores)), winners(scores)
+        tied = np.flatnonzero(p.argmax(axis=1) != best)  # by rounding, or at f = 0
+        p[tied, best[tied]] = np.nextafter(p[tied].max(axis=1), 1)
+        return np.asarray(p)
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class NuSVC(_OneAgainstOne):
+    """ν-support vector classification: `mk.NuMargin`, with scikit-learn's parameters.
+
+    As in LIBSVM, f is divided by the margin ρ, unless constraints fix its units. Two classes that
+    are too unequal for the default `nu` get the ν that C = 1 implies, with a warning. Any other
+    infeasible `nu` is refused.
+    """
+
+    nu: float = DEFAULT_NU
+
+    def _builder(self) -> Builder:
+        return _default_nu_margin if self.nu == DEFAULT_NU else partial(NuMargin, nu=self.nu)
+
+    def _fit(self, data: Dataset) -> list[Outcome]:
+        outcomes = super()._fit(data)
+        models = [outcome.solution.model for outcome in outcomes]
+        if unequal := [model for model in models if not isinstance(model, NuMargin)]:
+            largest = min(_largest_nu(model.data) for model in unequal)
+            warnings.warn(
+                f"nu = {self.nu:g} is infeasible for classes this unequal, so they were fitted as "
+                f'by SVC(C=1). Set nu below {largest:.3g}, or use class_weight="balanced".',
+                stacklevel=3,
+            )
+        return outcomes
+
+    def _scale(self, solution: Any) -> float:
+        rho = solution.values.get("rho", 1.0)
+        return 1.0 if as_constraints(self.constraints) or rho <= 0 else float(1 / rho)
+
+
+def _largest_nu(data: Dataset) -> float:
+    return float(1 - abs(data.weight @ data.y) / data.weight.sum())
+
+
+def _default_nu_margin(data: Dataset, y: None, **shared: Any) -> MarginModel:
+    """Every C has the solution of some feasible ν, so a C can stand in for an infeasible one."""
+    if _largest_nu(data) < DEFAULT_NU:
+        return SoftMargin(data, y, 1.0, **shared)
+    return NuMargin(data, y, DEFAULT_NU, **shared)

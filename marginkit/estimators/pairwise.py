@@ -1,0 +1,55 @@
+"""Solving every pair of classes, on all threads or over a cluster."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from formulations.compute.threads import spread_map, using_threads
+from formulations.data import Dataset
+from formulations.errors import MarginKitError, NotSeparableError
+from formulations.kernels.base import Kernel
+from formulations.models.margin import MarginModel
+from formulations.pairs import Pair
+from marginkit.estimators.base import Outcome, best_answer
+from solvers.backends.adapters import Backend
+from solvers.native.engine import Native
+
+Builder = Callable[..., MarginModel]  # from a dataset and no y
+
+
+def solve_pairs(
+    data: Dataset, kernel: Kernel, pairs: list[Pair], build: Builder, options: dict[str, Any]
+) -> list[Outcome]:
+    if len(pairs) == 1:
+        return [best_answer(build(pairs[0].data(data, kernel), None), **options)]
+    solver = options["solver"]
+    n_jobs = 1 if isinstance(solver, Backend) else None  # CVXPY is not safe in threads
+    if isinstance(solver, Native):
+        n_jobs, solver = solver.n_jobs, replace(solver, n_jobs=None)
+    job = partial(_solve_pair, build, data.n, options | {"solver": solver})
+    # The largest go first, so that no thread is left with one at the end.
+    order = sorted(range(len(pairs)), key=lambda k: -len(pairs[k].rows))
+    with using_threads(n_jobs):
+        outcomes = spread_map(job, [(pairs[k], pairs[k].data(data, kernel)) for k in order])
+    return [outcomes[position] for position in np.argsort(order)]
+
+
+def _solve_pair(
+    build: Builder, n: int, options: dict[str, Any], item: tuple[Pair, Dataset]
+) -> Outcome:
+    pair, data = item
+    assert data.classes is not None
+    where = "Classes {!r} and {!r}: ".format(*data.classes.tolist())
+    try:
+        solution, complaint = best_answer(build(data, None), **options)
+    except MarginKitError as error:
+        error.args = (where + str(error),)
+        if isinstance(error, NotSeparableError) and error.weights is not None:
+            error.weights = np.bincount(pair.rows, error.weights, n)
+        raise
+    return Outcome(solution, complaint and where + complaint)

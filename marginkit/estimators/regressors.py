@@ -1,0 +1,113 @@
+"""The estimators that are one function: regression and novelty detection."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import OutlierMixin, RegressorMixin
+
+from formulations.compute.threads import using_threads
+from formulations.data import Dataset
+from formulations.models.margin import MarginModel
+from formulations.models.nu import NuRegression, OneClass
+from formulations.models.regression import Regression
+from formulations.settings import configured_loss
+from formulations.types import Array
+from marginkit.estimators.base import Outcome, SupportVectorEstimator, best_answer, steps_of
+
+ON_BOUNDARY = 1e-11  # as a share of ρ
+
+
+class _OneFunction(SupportVectorEstimator):
+    _factors = np.ones(1)
+
+    def _model(self, data: Dataset, **shared: Any) -> MarginModel:
+        raise NotImplementedError
+
+    def _fit(self, data: Dataset) -> list[Outcome]:
+        model = self._model(data, kernel=self._kernel(), constraints=self.constraints)
+        solution, _ = outcome = best_answer(model, **self._options())
+        support = solution.support
+        self.certificate_, self.n_iter_ = solution.certificate, steps_of(solution)
+        self.intercept_, self.n_support_ = np.array([solution.b]), np.int32([len(support)])
+        self._describe(data, model.fitted_kernel, support, solution.beta[None, support])
+        return [outcome]
+
+    def _values(self, X: Any) -> Array:
+        X = self._new_rows(X)
+        with using_threads():
+            return np.asarray(self.solutions_[0].predictor.evaluate(X))
+
+
+class _Regressor(RegressorMixin, _OneFunction):  # type: ignore[misc]
+    _task = "regression"
+
+    def predict(self, X: Any) -> Array:
+        """f on each row of X."""
+        return self._values(X)
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class SVR(_Regressor):
+    """Support vector regression: `mk.Regression`, with scikit-learn's parameters.
+
+    `tol` is the relative duality gap. `loss`, `penalty` and `constraints` are the model's, and
+    `solver` is as for `mk.solve`. `epsilon` goes to a loss that is given by name and has a tube.
+    """
+
+    C: float = 1.0
+    epsilon: float = 0.1
+    loss: Any = "epsilon_insensitive"
+    penalty: Any = "l2"
+
+    def _model(self, data: Dataset, **shared: Any) -> MarginModel:
+        loss = configured_loss(self.loss, epsilon=self.epsilon)
+        return Regression(data, None, self.C, loss, penalty=self.penalty, **shared)
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class NuSVR(_Regressor):
+    """ν-support vector regression: `mk.NuRegression`, with scikit-learn's parameters."""
+
+    nu: float = 0.5
+    C: float = 1.0
+
+    def _model(self, data: Dataset, **shared: Any) -> MarginModel:
+        return NuRegression(data, None, self.C, self.nu, **shared)
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class OneClassSVM(OutlierMixin, _OneFunction):  # type: ignore[misc]
+    """Novelty detection: `mk.OneClass`, with scikit-learn's parameters."""
+
+    nu: float = 0.5
+
+    _task = "unlabelled"
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Solve and certify. `y` is ignored."""
+        return super().fit(X, None, sample_weight)
+
+    def _model(self, data: Dataset, **shared: Any) -> MarginModel:
+        return OneClass(data, self.nu, **shared)
+
+    @property
+    def offset_(self) -> Array:
+        """ρ, which is `score_samples` less `decision_function`."""
+        return -self.intercept_
+
+    def decision_function(self, X: Any) -> Array:
+        """f on each row of X: negative for an outlier, and 0 on the boundary."""
+        f = self._values(X)
+        # Free support vectors lie on the boundary, and rounding must not choose their side.
+        return np.where(np.abs(f) <= ON_BOUNDARY * np.abs(self.offset_), 0.0, f)
+
+    def score_samples(self, X: Any) -> Array:
+        """w·φ(x) on each row of X."""
+        return np.asarray(self.decision_function(X) + self.offset_)
+
+    def predict(self, X: Any) -> Array:
+        """−1 for an outlier, and +1 for the rest."""
+        return np.where(self.decision_function(X) >= 0, 1, -1)
