@@ -1,0 +1,140 @@
+"""What both readers share: opening a file, and reading its cells as numbers or labels."""
+
+from __future__ import annotations
+
+import gzip
+import math
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import IO, NamedTuple
+
+import numpy as np
+
+from formulations.checks import LARGEST
+from formulations.data import Task
+from formulations.errors import InputError
+from formulations.types import Array, Matrix
+
+Place = Callable[[int], str]  # where in the file the cell with this index is
+
+MISSING = frozenset({"", "?", "na", "n/a", "#n/a", "nan", "null", "<na>"})
+_SURELY_DECIMAL = re.compile(r",(?!\d{3}(?!\S))|(?<!\d)0,|\d{4},")  # 1,5 and 0,123; not 1,234
+
+
+class Loaded(NamedTuple):
+    """A file's data. `notes` say each choice that the reader made."""
+
+    X: Matrix
+    y: Array
+    columns: tuple[str, ...] | None = None
+    notes: tuple[str, ...] = ()
+
+
+def open_text(path: Path, encoding: str) -> IO[str]:
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    return opener(path, "rt", encoding=encoding)
+
+
+def is_number(cell: str) -> bool:
+    """Whether the cell is a number, under either decimal mark."""
+    try:
+        return "_" not in cell and math.isfinite(float(_plain(cell)))
+    except ValueError:
+        return False
+
+
+def _plain(text: str) -> str:
+    return text.replace(",", ".").replace("−", "-")
+
+
+class Numbers:
+    """Reads the numbers of one file, which must all have the same decimal mark."""
+
+    def __init__(self, mark: str | None = None) -> None:
+        self.mark = mark
+        self._first: dict[str, str] = {}  # the first cell with each mark, in words
+        self._surely_decimal = False
+
+    def read(self, cells: Sequence[str], place: Place, cure: str) -> Array:
+        text = "\n".join(cells)
+        plain = _plain(text)
+        try:
+            values = np.array(cells if plain == text else plain.split("\n"), dtype=float)
+        except ValueError:
+            values = np.array([np.nan])
+        if "_" in text or not (np.abs(values) < LARGEST).all():
+            raise _first_fault(cells, place, cure)
+        for mark in ".,":
+            if mark in text and mark not in self._first:
+                k = next(k for k, cell in enumerate(cells) if mark in cell)
+                self._first[mark] = f"{place(k)} holds {cells[k]!r}"
+        if "," in text and not self._surely_decimal:
+            self._surely_decimal = bool(_SURELY_DECIMAL.search(text))
+        return values
+
+    def verdict(self) -> tuple[str, ...]:
+        """Once all are read: refuse a mark that is in doubt, or give a note on it."""
+        for mark, cell in self._first.items():
+            if self.mark not in (None, mark):
+                raise InputError(f"{cell}, but the decimal mark is {self.mark!r}. Correct it.")
+        if len(self._first) == 2:
+            raise InputError(
+                f"{self._first[',']}, but {self._first['.']}. Use one decimal mark, and no "
+                "thousands separators."
+            )
+        if "," in self._first and not (self.mark or self._surely_decimal):
+            raise InputError(
+                f"{self._first[',']}, whose comma may mark decimals or thousands. Pass "
+                '--decimal ",", or remove the thousands separators.'
+            )
+        return ("decimal commas",) if "," in self._first else ()
+
+
+def _first_fault(cells: Sequence[str], place: Place, cure: str) -> InputError:
+    for k, cell in enumerate(map(str.strip, cells)):
+        if cell.lower() in MISSING:
+            return _missing(cell, place(k))
+        if not is_number(cell):
+            return InputError(f"{place(k)} holds {cell[:40]!r}, which is not a number. {cure}")
+        if not abs(float(_plain(cell))) < LARGEST:
+            return InputError(f"{place(k)} holds {cell[:40]!r}, which is too large. Rescale it.")
+    return InputError(f"{place(0)} is followed by a cell that is not a number. {cure}")
+
+
+def _missing(cell: str, place: str) -> InputError:
+    found = f"holds {cell!r}, a missing value" if cell else "is empty"
+    return InputError(f"{place} {found}. Fill it in, or delete the row.")
+
+
+def read_targets(cells: Sequence[str], place: Place, task: Task, numbers: Numbers) -> Array:
+    """Numbers for a regression. Labels are all numbers, so that 1 is +1 and 1.0, or all text."""
+    cells = [cell.strip() for cell in cells]
+    counts = Counter(cells)
+    for cell in (cell for cell in counts if cell.lower() in MISSING):
+        raise _missing(cell, place(cells.index(cell)))
+    if task == "regression":
+        return numbers.read(cells, place, "A regression needs numbers. Is --target right?")
+    if any(map(is_number, counts)):
+        labels = numbers.read(cells, place, "Other labels are: make all numbers, or all text.")
+        whole = (labels == labels.round()).all() and np.abs(labels).max() < 2**53
+        labels = labels.astype(int) if whole else labels
+    else:
+        spellings: dict[str, str] = {}
+        for cell, _ in counts.most_common():
+            if (usual := spellings.setdefault(" ".join(cell.casefold().split()), cell)) != cell:
+                raise InputError(
+                    f"{place(cells.index(cell))} holds {cell!r}, and other rows {usual!r}. "
+                    "Spell one class one way, and give different classes different names."
+                )
+        labels = np.array(cells)
+    classes, firsts, sizes = np.unique(labels, return_index=True, return_counts=True)
+    if task == "two classes" and len(classes) > 2:
+        rarest = int(firsts[sizes.argmin()])
+        raise InputError(
+            f"{place(rarest)} holds {cells[rarest]!r}, the rarest of {len(classes):,} classes, and "
+            "this model takes two. Check --target, or use --model klda (more classes) or --model "
+            "svr (a numeric target)."
+        )
+    return labels

@@ -1,0 +1,161 @@
+import gzip
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+
+import marginkit as mk
+from marginkit.command import csv_file
+from marginkit.command.arguments import parser
+from marginkit.command.reading import read
+
+CLEAN = "a,b,y\n0,1.5,no\n1,-2,no\n3,0.25,yes\n5,4,yes\n"
+LIBSVM = "no 2:1.5\nno 1:1 2:-2\nyes 1:3 2:0.25\nyes 1:5 2:4\n"
+X, Y = [[0, 1.5], [1, -2], [3, 0.25], [5, 4]], ["no", "no", "yes", "yes"]
+
+
+@pytest.fixture(scope="module")
+def load(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("files")
+
+    def load(content, *options, name="data.csv", task="two classes"):
+        (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return read(parser().parse_args([str(folder / name), *options]), task)
+
+    return load
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN,
+        CLEAN.rstrip(),
+        *(CLEAN.replace(",", separator) for separator in (";", "\t", "|", " ", ", ")),
+        *(CLEAN.replace("\n", end) for end in ("\r\n", "\r", "\n\n", "\n,,\n", ",\n", " \n")),
+        "\ufeff" + CLEAN,
+        "\n \n" + CLEAN,
+        "\ufeff" + CLEAN.replace(",", ";").replace(".", ",").replace("\n", "\r\n;;\r\n"),
+        "Results,,\n\n" + CLEAN,
+        CLEAN.replace("yes", '"yes"', 1).replace("-", "−"),
+        "".join(f",{line}\n" for line in CLEAN.split()),
+    ],
+)
+def test_ways_to_write_one_table(load, content):
+    loaded = load(content)
+    assert (loaded.X.tolist(), loaded.y.tolist(), loaded.columns) == (X, Y, ("a", "b"))
+    assert ("Results" in content) == ("line 1 skipped as a title" in loaded.notes)
+
+
+@given(
+    arrays(float, st.tuples(st.integers(3, 8), st.integers(1, 4)), elements=st.floats(-1e9, 1e9)),
+    st.sampled_from(",;\t"),
+    st.sampled_from(["\n", "\r\n", "\n\n"]),
+    st.booleans(),
+)
+def test_any_numbers_come_back_exactly(load, values, separator, end, named):
+    rows = [[*map(repr, row), str(k % 2)] for k, row in enumerate(values.tolist())]
+    names = [[f"x{j}" for j in range(len(rows[0]))]] * named
+    loaded = load(end.join(separator.join(row) for row in names + rows))
+    assert loaded.X.tolist() == values.tolist()
+    assert loaded.y.tolist() == [k % 2 for k in range(len(values))]
+
+
+def test_options(load):
+    content = ",y,name,a,b\n0,no,p,0,1.5\n1,no,q,1,-2\n2,yes,r,3,0.25\n3,yes,s,5,4\n"
+    loaded = load(content, "--target", "y", "--ignore", "0", "--ignore", "name")
+    assert (loaded.X.tolist(), loaded.y.tolist()) == (X, Y)
+    assert load(CLEAN.replace("a,b", "2019,2020"), "--header").columns == ("2019", "2020")
+    assert load(CLEAN.encode("utf-16"), "--encoding", "utf-16").X.tolist() == X
+    assert load(gzip.compress(CLEAN.encode()), name="data.CSV.gz").X.tolist() == X
+    assert load(CLEAN, "--format", "csv", name="data.txt").X.tolist() == X
+    assert load("a;y\n1,234;p\n2,500;q\n", "--decimal", ",").X.tolist() == [[1.234], [2.5]]
+    assert load("a,y\n1,1\n2,+1\n3,1.0\n4,-1\n").y.tolist() == [1, 1, 1, -1]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (CLEAN.replace("-2", ""), r"row 1 \(line 3\), column 'b' is empty"),
+        (CLEAN.replace("-2", "NaN"), r"row 1 \(line 3\), column 'b' holds 'NaN'"),
+        (CLEAN.replace("-2", "inf"), r"row 1 .* column 'b' holds 'inf'"),
+        (CLEAN.replace("-2", "1e200"), r"row 1 .* column 'b' .* too large"),
+        (CLEAN.replace("-2", "1_0"), r"row 1 .* column 'b' holds '1_0'"),
+        (CLEAN.replace("\n3,", "\n\n\n#3,"), r"row 2 \(line 6\), column 'a' holds '#3'"),
+        ("name,a,y\nAda,1,p\nBo,2,q\n", r"row 0 .* column 'name' holds 'Ada'.*--ignore"),
+        (CLEAN.replace("4,yes", "4,"), r"row 3 .* column 'y' is empty"),
+        (CLEAN.replace("4,yes", "4,NA"), r"row 3 .* column 'y' holds 'NA'"),
+        (CLEAN.replace("4,yes", "4,Yes"), r"row 3 .* column 'y' holds 'Yes'"),
+        (CLEAN + "9,9,maybe\n", r"row 4 .* 'maybe'"),
+        (CLEAN.replace("no", "0"), r"row 2 .* column 'y' holds 'yes'"),
+        (CLEAN.replace("-2,no", "-2"), r"row 1 .* ends before column 'y'"),
+        (CLEAN.replace("-2,no", "-2,no,7"), r"row 1 .* column 3 holds '7'"),
+        (CLEAN.replace("-2,no", '-2,"no'), r"line 3 .* quotes"),
+        (CLEAN.replace("-2,no", '-2,"no').replace("25,yes", '25,yes"'), r"row 1 .* quotes"),
+        (CLEAN.replace("a,b", "a,a"), "both column 0 and column 1"),
+        (CLEAN.replace("a,b", ",b"), "column 0 has no name"),
+        (CLEAN.replace("a,b", "2019,2020"), "--header"),
+        (CLEAN.replace("a,b,y", "7,?,no"), r"line 1 .* column 1 holds '\?'"),
+        ("0,1,2\n4,5,1\n6,7,2\n", "--header"),
+        ("a;y\n1,234;p\n2,500;q\n", r"row 0 .* column 'a' .* decimals or thousands"),
+        ("a;y\n1,5;p\n2.5;q\n", r"row 0 .* '1,5', but row 1 .* '2.5'"),
+        (CLEAN.replace("no", "né").encode("cp1252"), "--encoding"),
+        ("", "no rows"),
+        ("a,b,y\n", "fewer than two rows"),
+        ("y\n1\n2\n", "columns"),
+    ],
+)
+def test_nothing_is_dropped_or_guessed(load, content, message):
+    with pytest.raises(mk.InputError, match=message):
+        load(content)
+
+
+def test_rows_keep_their_numbers_across_batches(load, monkeypatch):
+    monkeypatch.setattr(csv_file, "CELLS_AT_ONCE", 500)
+    rows = "".join(f"{k},{k % 2}\n" for k in range(9000))
+    assert load("a,y\n" + rows).X.ravel().tolist() == list(range(9000))
+    with pytest.raises(mk.InputError, match=r"row 9000 \(line 9002\), column 'a'"):
+        load("a,y\n" + rows + "x,1\n")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        LIBSVM,
+        "\ufeff" + LIBSVM.replace("\n", "\r\n\r\n").replace(" ", "\t"),
+        "# about\n" + LIBSVM.replace("\n", " # 3:1\n"),
+        LIBSVM.replace(" 1:", " 0:").replace(" 2:", " 1:"),
+    ],
+)
+def test_ways_to_write_one_libsvm_file(load, content):
+    loaded = load(content, name="data")
+    assert (loaded.X.toarray().tolist(), loaded.y.tolist()) == (X, Y)
+
+
+@pytest.mark.parametrize(
+    "entry", ["2:x", "2:", "2", "2:nan", "2:0,25", "2:1_0", "1:7", "0:7", "-1:2", "99999999999:1"]
+)
+def test_a_bad_libsvm_entry_is_named(load, entry):
+    with pytest.raises(mk.InputError, match=rf"row 2 \(line 4\) has the bad entry '{entry}'"):
+        load("\n" + LIBSVM.replace("2:0.25", entry), name="data.libsvm")
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (LIBSVM.replace("yes 1:3", "1:3"), "row 2 .* not with one label"),
+        (LIBSVM.replace("yes 1:3", "yes qid:1 1:3"), "row 2 .* 'qid:1'"),
+        (CLEAN, "--format csv"),
+    ],
+)
+def test_other_files_are_not_read_as_libsvm(load, content, message):
+    with pytest.raises(mk.InputError, match=message):
+        load(content, name="data.txt")
+
+
+def test_a_public_file_reads_as_scikit_learn_reads_it(shared_file, libsvm_data):
+    loaded = read(parser().parse_args([str(shared_file("splice.gz"))]), "two classes")
+    X, y = libsvm_data("splice.gz")
+    assert np.array_equal(loaded.X.toarray(), X.toarray())
+    assert np.array_equal(loaded.y, y)
