@@ -21,7 +21,7 @@ from solvers.report import edge_of
 from solvers.solution import MarginSolution, Solution
 
 GRID_WORK = 2e8  # kernel values spent on the boundary's grid
-WANTED = {
+WANTED: dict[type, str] = {
     Solution: "a solution",
     MarginSolution: "the solution of a margin model",
     DiscriminantSolution: "the solution of a KLDA",
@@ -155,7 +155,7 @@ class Plane:
                 colors=[colour],
                 linewidths=width,
                 linestyles=dashes,
-                zorder=3,
+                zorder=3.5,
             )
 
 
@@ -172,6 +172,8 @@ def mark_roles(ax: Axes, solution: MarginSolution, x: Array, y: Array) -> list[L
         for colour, in_group in groups.items():
             rows = in_role & in_group
             style.marks(ax, x[rows], y[rows], colour, data.n, **look)
+        if number == 1 and not solution.certificate.ok:
+            name = f"claimed {name}"  # by the multiplier, which only an optimum makes true
         if in_role.any():
             keys.append(style.key(name, GREY if has_classes else BLUE, **look))
     return keys

@@ -19,8 +19,8 @@ from marginkit.plot.style import BLUE, GREY, RED
 from solvers.comparison import Comparison
 from solvers.proof.certificate import DUALITY_GAP
 from solvers.report import edge_of
-from solvers.routes import margin
 from solvers.routes.base import Given
+from solvers.routes.margin import judged
 from solvers.solution import MarginSolution, Solution
 
 
@@ -72,9 +72,7 @@ def _as_solution(subject: Any, answer: dict[str, Any], tol: float) -> Any:
         if subject.loss.dual() is None:
             raise InputError("loss: it has no dual term to judge an answer by. Pass a solution.")
         with using_threads():
-            return margin.judged(
-                subject, Given(**answer), checks.fraction("tol", tol, one_allowed=False)
-            )
+            return judged(subject, Given(**answer), checks.fraction("tol", tol, one_allowed=False))
     if answer:
         raise InputError("An answer such as alpha= or w= goes with a model: pass the model.")
     return subject

@@ -62,7 +62,7 @@ def legend(ax: Axes, handles: Sequence[Any]) -> None:
         loc="upper center",
         bbox_to_anchor=(0.5, 0),
         borderaxespad=4.2,
-        ncols=3,
+        ncols=2 if len(handles) == 4 else 3,
         fontsize="small",
         frameon=False,
         columnspacing=1.0,

@@ -93,5 +93,6 @@ def _errors(ax: Axes, run: PerceptronRun) -> Axes:
     fewest = np.minimum.accumulate(errors)
     keys += ax.step(steps, fewest, color=ORANGE, linewidth=2, where="post", label="fewest so far")
     ax.set_ylim(bottom=0)
+    ax.locator_params(integer=True)
     style.legend(ax, keys)
     return ax
