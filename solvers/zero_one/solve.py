@@ -161,7 +161,9 @@ class ZeroOneSolve:
 
     def _built(self, fit: Fit, certificate: Certificate) -> ZeroOneSolution:
         solution = assemble(self.hard, certificate, fit, b_interval=(fit.b, fit.b))
-        own: dict[str, Any] = {"model": self.model, "title": self.model.title()}
+        # Here even a rounding-sized slack is paid for, so none is dropped.
+        slack = np.maximum(1 - solution.margins, 0) * (self.model.data.weight > 0)
+        own: dict[str, Any] = {"model": self.model, "title": self.model.title(), "slack": slack}
         return ZeroOneSolution(**vars(solution) | own)
 
     def _refuse(self, cause: str) -> ZeroOneSolution:
