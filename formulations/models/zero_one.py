@@ -7,7 +7,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from formulations import checks
 from formulations.compute import matrices
@@ -88,7 +87,8 @@ class ZeroOneMargin(Model):
         """
         upper = self.constant_cost if upper is None else checks.positive("upper", upper)
         y = self.data.y[self.rows]
-        reach = (cdist(self.coordinates, self.coordinates) * (y[:, None] == y)).max(axis=1)
+        distances = np.linalg.norm(self.coordinates[:, None] - self.coordinates, axis=2)
+        reach = (distances * (y[:, None] == y)).max(axis=1)
         return np.asarray(np.maximum((2 * upper) ** 0.5 * reach, 2.0))
 
     def primal(self) -> Program:
