@@ -4,7 +4,6 @@ import re
 from pathlib import Path
 
 import matplotlib.pyplot as plt
-import numpy as np
 import pytest
 
 ROOT = Path(__file__).parents[2]
