@@ -147,11 +147,10 @@ def _require_same_data(estimator: Any, data: Dataset) -> None:
 
 
 def _svc(estimator: Any, data: Dataset) -> Iterator[Posed]:
-    assert data.classes is not None
     kernel, support = _kernel(estimator, data), _support(estimator, data)
     data = _weighted(data, np.asarray(estimator.class_weight_))
     coefficients = matrices.dense(estimator.dual_coef_)
-    sign = 1.0 if len(data.classes) == 2 else -1.0  # with more, a pair's first class is positive
+    sign = 1.0 if len(estimator.classes_) == 2 else -1.0  # with more, a pair's first class is positive
     own = data.y[support]
     for pair, b in zip(pairs_of(data), estimator.intercept_, strict=True):
         beta = np.zeros(data.n)
@@ -164,7 +163,7 @@ def _svc(estimator: Any, data: Dataset) -> Iterator[Posed]:
             else SoftMargin(part, None, estimator.C, kernel=kernel)
         )
         w = model.features().combine(sign * beta[pair.rows])
-        yield Posed(pair.name(data.classes), pair.rows, model, w, sign * float(b))
+        yield Posed(pair.name(estimator.classes_), pair.rows, model, w, sign * float(b))
 
 
 def _svr(estimator: Any, data: Dataset) -> Iterator[Posed]:

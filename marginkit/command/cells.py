@@ -20,6 +20,7 @@ from formulations.types import Array, Matrix
 Place = Callable[[int], str]  # where in the file the cell with this index is
 
 MISSING = frozenset({"", "?", "na", "n/a", "#n/a", "nan", "null", "<na>"})
+_GROUPED = re.compile(r"-?\d{1,3}([.,'\s]\d{3})+([.,]\d+)?")
 _SURELY_DECIMAL = re.compile(r",(?!\d{3}(?!\S))|(?<!\d)0,|\d{4},")  # 1,5 and 0,123; not 1,234
 
 
@@ -96,6 +97,8 @@ def _first_fault(cells: Sequence[str], place: Place, cure: str) -> InputError:
     for k, cell in enumerate(map(str.strip, cells)):
         if cell.lower() in MISSING:
             return _missing(cell, place(k))
+        if _GROUPED.fullmatch(cell) and not is_number(cell):
+            return InputError(f"{place(k)} holds {cell!r}. Remove the thousands separators.")
         if not is_number(cell):
             return InputError(f"{place(k)} holds {cell[:40]!r}, which is not a number. {cure}")
         if not abs(float(_plain(cell))) < LARGEST:

@@ -18,6 +18,7 @@ from marginkit.command.cells import Loaded, Numbers, is_number, open_text, read_
 
 DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
 SNIFFED = 2**15  # characters, rounded up to whole lines
+CURE = "Correct it, or pass that column to --ignore or --target."
 CELLS_AT_ONCE = 2**18  # bounds the memory that cells take while they are still text
 
 
@@ -71,7 +72,7 @@ def read_csv(
             labels += [cells[layout.target] for _, cells in batch]
             values = [cells[j] for _, cells in batch for j in layout.features]
             place = partial(layout.place, lines, start, layout.features)
-            parts.append(numbers.read(values, place, "Correct it, or --ignore the column."))
+            parts.append(numbers.read(values, place, CURE))
     y = read_targets(labels, partial(layout.place, lines, 0, [layout.target]), task, numbers)
     notes = (
         f"separated by {DELIMITERS[delimiter]}",
@@ -92,6 +93,8 @@ def _rows(file: IO[str]) -> tuple[str, Iterator[Row]]:
     sample = file.readlines(SNIFFED)
     if not (text := "".join(line for line in sample if line.strip())):
         raise InputError("it has no rows. Check what wrote it.")
+    for line in (line for line, content in enumerate(sample, 1) if "\0" in content):
+        raise InputError(f"line {line} holds a NUL byte. Save it as UTF-8, or pass --encoding.")
     dialect = Detector().detect(text, delimiters=list(DELIMITERS))
     if dialect is None or dialect.delimiter not in DELIMITERS:
         raise InputError(
@@ -144,9 +147,7 @@ def _layout(
     if not features:
         raise InputError(f"line {head[0].line} leaves no column of features beside the target.")
     if header is None:
-        by_name = any(
-            name in first and not is_number(name) for name in (target or "", *ignore) if name
-        )
+        by_name = any(name and name in first and not is_number(name) for name in (target, *ignore))
         header = by_name or _is_header(head, features, position)
     if header:
         _require_names(head[0].line, first, [*features, position])

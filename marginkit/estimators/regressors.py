@@ -31,7 +31,8 @@ class _OneFunction(SupportVectorEstimator):
         solution, _ = outcome = best_answer(model, **self._options())
         support = solution.support
         self.certificate_, self.n_iter_ = solution.certificate, steps_of(solution)
-        self.intercept_, self.n_support_ = np.array([solution.b]), np.int32([len(support)])
+        self.intercept_ = np.array([solution.b])
+        self.n_support_ = np.array([len(support)], dtype=np.int32)
         self._describe(data, model.fitted_kernel, support, solution.beta[None, support])
         return [outcome]
 

@@ -101,6 +101,8 @@ def test_options(load):
         ("a;y\n1,234;p\n2,500;q\n", r"row 0 .* column 'a' .* decimals or thousands"),
         ("a;y\n1,5;p\n2.5;q\n", r"row 0 .* '1,5', but row 1 .* '2.5'"),
         (CLEAN.replace("no", "né").encode("cp1252"), "--encoding"),
+        (CLEAN.replace("-2", '"1,250.5"'), "row 1 .* column 'b' .* thousands"),
+        (CLEAN.encode("utf-16-le"), "line 1 holds a NUL"),
         ("", "no rows"),
         ("a,b,y\n", "fewer than two rows"),
         ("y\n1\n2\n", "columns"),
