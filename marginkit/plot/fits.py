@@ -75,11 +75,13 @@ def tube(solution: MarginSolution, *, ax: Axes | None = None) -> Axes:
     f = solution.decision_function(grid[:, None]) if curved else grid
 
     ax = style.labelled(ax, names[0] if curved else "f(x)", "y", short_title(model))
-    keys = ax.plot(grid, f, color=style.ink(), linewidth=1.4, label="f", zorder=3)
+    keys: list[Any] = ax.plot(grid, f, color=style.ink(), linewidth=1.4, label="f", zorder=3)
     if epsilon > 0:
         look: dict[str, Any] = {"color": ORANGE, "alpha": 0.3, "linewidth": 0}
         band = ax.fill_between(grid, f - epsilon, f + epsilon, label=f"f ± {epsilon:.3g}", **look)
-        keys = [*keys, band]  # type: ignore[list-item]
+        keys.append(band)
+        for wall in (f - epsilon, f + epsilon):  # on top, since many rows would hide the band
+            ax.plot(grid, wall, color=style.ink(), linewidth=0.7, linestyle="--", zorder=3)
     style.legend(ax, [*mark_roles(ax, solution, x, model.data.y), *keys])
     return ax
 
@@ -111,6 +113,11 @@ def trained(name: str, solution: Any, kind: type) -> Any:
         raise InputError(
             f"plot.{name} draws the training rows, and a loaded solution has none. "
             "Draw the solution that mk.solve returned."
+        )
+    if solution.model.is_spread:
+        raise InputError(
+            f"plot.{name} draws the training rows, and these are on a Dask cluster. "
+            "Fit a sample that is in memory, and draw that."
         )
     return solution.model
 

@@ -13,7 +13,7 @@ from formulations import checks
 from formulations.errors import InputError
 from formulations.types import Array
 from marginkit.plot import style
-from marginkit.plot.fits import short_title
+from marginkit.plot.fits import short_title, trained
 from marginkit.plot.style import BLUE, GREY, RED
 from solvers.paths import Path
 from solvers.solution import MarginSolution
@@ -38,6 +38,8 @@ def path(solutions: Path, of: str = "roles", *, ax: Axes | None = None) -> Axes:
     C, along = solutions.C[order], [solutions[k] for k in order]
     if of == "w" and along[0].w is None:
         raise InputError('of: under this kernel w cannot be written down. Use of="w_norm".')
+    if of == "roles":
+        trained("path", along[0], MarginSolution)
 
     ax = style.labelled(ax, "C", label, short_title(along[0].model, with_c=False))
     ax.set_xscale("log")

@@ -19,6 +19,7 @@ from solvers.perceptron.run import PerceptronRun
 
 SURROGATES = ("hinge", "exponential", "logistic")
 BOUNDARIES = 6
+MOST_RINGS = 200  # more would hide the rows
 EVERY_STEP_BELOW = 1e8  # rows times updates; beyond it, errors are counted at a few steps
 
 
@@ -63,10 +64,10 @@ def _boundaries(ax: Axes, run: PerceptronRun, X: Array) -> Axes:
     y, last, keys = run.model.data.y, len(run.updates), style.class_keys(run.classes)
     for tint, rows in ((BLUE, y < 0), (ORANGE, y > 0)):
         style.marks(ax, X[rows, 0], X[rows, 1], tint, len(y))
-    ring = {"marker": "o", "markersize": 9, "fillstyle": "none", "markeredgewidth": 0.8}
-    used = X[run.counts > 0]
-    style.marks(ax, used[:, 0], used[:, 1], style.ink(), len(y), **ring)
-    keys.append(style.key("updated on", style.ink(), **ring))
+    if len(used := X[run.counts > 0]) <= MOST_RINGS:
+        ring = {"marker": "o", "markersize": 9, "fillstyle": "none", "markeredgewidth": 0.8}
+        style.marks(ax, used[:, 0], used[:, 1], style.ink(), len(y), **ring)
+        keys.append(style.key("updated on", style.ink(), **ring))
 
     earlier = np.unique(np.geomspace(1, max(last, 1), BOUNDARIES).round().astype(int))[:-1]
     shades = mpl.colormaps["viridis"](np.linspace(0.85, 0.15, len(earlier)))

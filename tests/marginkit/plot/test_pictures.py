@@ -281,6 +281,25 @@ def test_the_overview_suits_any_solution_and_opens_no_window(problem, panels):
     assert plt.get_fignums() == before
 
 
+SUBJECTS = {
+    "boundary": lambda: mk.solve(MODEL),
+    "kkt": lambda: mk.solve(MODEL),
+    "losses": mk.Hinge,
+    "path": lambda: mk.path(MODEL, [1, 2]),
+    "perceptron": lambda: mk.train_perceptron(*APART),
+    "primal_dual": lambda: mk.compare(mk.KLDA(X, Y)),
+    "projection": lambda: mk.solve(mk.KLDA(X, Y)),
+    "tube": lambda: mk.solve(FAMILY["svr"]),
+    "tuning": lambda: mk.tune(MODEL, gamma=[1], cv=2),
+}
+
+
+@pytest.mark.parametrize("name", sorted(set(plot.__all__) - {"overview"}))
+def test_each_plot_labels_and_returns_the_axes_that_it_was_given(name, ax):
+    assert getattr(plot, name)(SUBJECTS[name](), ax=ax) is ax
+    assert all((ax.get_xlabel(), ax.get_ylabel(), ax.get_title()))
+
+
 def test_without_axes_a_new_figure_is_made(solution):
     plt.switch_backend("agg")
     first, second = plot.boundary(solution), plot.kkt(solution)
@@ -331,6 +350,13 @@ def test_a_mistake_names_its_cure_and_leaves_no_figure(draw, cure, solution):
     with pytest.raises(mk.InputError, match=cure):
         draw(solution)
     assert plt.get_fignums() == before
+
+
+def test_rows_on_a_cluster_are_not_fetched():
+    da = pytest.importorskip("dask.array")
+    spread = mk.solve(mk.SoftMargin(da.from_array(X, chunks=(30, 2)), da.from_array(Y, chunks=30)))
+    with pytest.raises(mk.InputError, match="Fit a sample"):
+        plot.overview(spread)
 
 
 def test_a_loaded_solution_has_no_rows_to_draw(solution, tmp_path):
