@@ -13,7 +13,7 @@ from pathlib import Path
 import scipy.sparse as sp
 
 import marginkit as mk
-from benchmarks import kernel, linear
+from benchmarks import kernel, linear, scaling
 from benchmarks.data import Folder, waves
 from benchmarks.harness import OURS, Case, Side, report
 
@@ -51,6 +51,9 @@ SUITES: dict[str, tuple[str, Callable[[Folder], Iterator[Case]]]] = {
     "programs": ("Programs", kernel.programs),
     "small": ("Small problems", kernel.small),
     "tune": ("Tuning", kernel.tune),
+    "lowrank": ("Low-rank kernels", scaling.low_rank),
+    "spill": ("Two workers of 1 GB each", scaling.out_of_core),
+    "daskml": ("Two workers, beside dask-ml", scaling.against_dask_ml),
     "startup": ("Start-up", start_up),
 }
 

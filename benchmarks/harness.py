@@ -25,6 +25,7 @@ class Side:
     answer: Callable[[Any], Any] = lambda _: None
     warm_up: Callable[[], Any] = lambda: None
     patience: float = PATIENCE
+    most_runs: int = 25
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,7 @@ def measure(side: Side, judge: Callable[[Any], float] | None, once: bool = False
     """
     context = multiprocessing.get_context("fork")
     ours, theirs = context.Pipe()
-    process = context.Process(target=_run, args=(side, 1 if once else 25, theirs))
+    process = context.Process(target=_run, args=(side, 1 if once else side.most_runs, theirs))
     process.start()
     theirs.close()
     if not ours.poll(side.patience):

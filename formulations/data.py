@@ -10,6 +10,7 @@ import numpy as np
 
 from formulations import checks
 from formulations.compute import matrices
+from formulations.compute.blocks import is_dask, total
 from formulations.errors import InputError
 from formulations.types import EPS, Array, Matrix
 
@@ -31,8 +32,7 @@ class Schema:
     width: int
     columns: tuple[str, ...] | None = None
 
-    def conform(self, X: Any, name: str = "X") -> Matrix:
-        """Check new rows. A flat list is one column of a one-column model, else one row."""
+    def require_columns(self, X: Any, name: str) -> None:
         names = column_names(X)
         if names and self.columns and names != self.columns:
             missing = [column for column in self.columns if column not in names]
@@ -42,7 +42,11 @@ class Schema:
                 f"{name}: the columns differ from training ({fault}). "
                 f"Give {list(self.columns)}, in that order."
             )
-        points = checks.matrix(name, X, names)
+
+    def conform(self, X: Any, name: str = "X") -> Matrix:
+        """Check new rows. A flat list is one column of a one-column model, else one row."""
+        self.require_columns(X, name)
+        points = checks.matrix(name, X, column_names(X))
         if points.shape == (self.width, 1) and np.ndim(X) == 1:
             points = matrices.dense(points).reshape(1, -1)
         if points.shape[1] != self.width:
@@ -72,6 +76,10 @@ class Dataset:
 
     @classmethod
     def read(cls, X: Any, y: Any, sample_weight: Any, task: Task) -> Dataset:
+        if is_dask(X):
+            from formulations.spread.data import SpreadDataset
+
+            return SpreadDataset.read(X, y, sample_weight, task)
         names = column_names(X)
         points = checks.matrix("X", X, names)
         n, d = points.shape
@@ -101,6 +109,10 @@ class Dataset:
     def d(self) -> int:
         return self.schema.width
 
+    def shown(self, name: str) -> Any:
+        """ "X", "labels" or "weight" as users get it, unable to change the model."""
+        return checks.read_only(getattr(self, name))
+
     def sample(self, size: int, random: np.random.Generator) -> tuple[Matrix, Array]:
         """Up to `size` of the rows that have weight, in order, with their weights."""
         rows = np.flatnonzero(self.weight)
@@ -109,14 +121,27 @@ class Dataset:
 
     def variance(self) -> float:
         """The variance of all entries of X, as if each row were repeated by its weight."""
-        share = self.weight / (self.weight.sum() * self.d)
-        mean = matrices.combine(self.X, share).sum()
-        if matrices.is_dense(self.X):
-            return float(matrices.combine_squares(self.X - mean, share).sum())
-        return float(matrices.combine_squares(self.X, share).sum() - mean**2)
+        count = total(np.sum, self.weight) * self.d
+        mean = total(matrices.combine, self.X, self.weight).sum() / count
+        return total(_squared_deviations, self.X, self.weight, mean) / float(count)
+
+
+def _squared_deviations(X: Matrix, weight: Array, mean: float) -> float:
+    if not matrices.is_dense(X):
+        return float(
+            matrices.combine_squares(X, weight).sum() - mean**2 * weight.sum() * X.shape[1]
+        )
+    slabs = (slice(start, start + 4096) for start in range(0, len(X), 4096))
+    return float(sum(matrices.combine_squares(X[s] - mean, weight[s]).sum() for s in slabs))
 
 
 def read_weights(sample_weight: Any, n: int) -> Array:
+    weight = checked_weights(sample_weight, n)
+    require_weight(weight.sum())
+    return weight
+
+
+def checked_weights(sample_weight: Any, n: int) -> Array:
     if sample_weight is None:
         return np.ones(n)
     weight = checks.vector("sample_weight", sample_weight, n)
@@ -126,9 +151,16 @@ def read_weights(sample_weight: Any, n: int) -> Array:
             f"sample_weight: row {row} is {weight[row]:g}. Weights must not be negative; "
             "use 0 to leave a row out."
         )
-    if not weight.any():
-        raise InputError("sample_weight: every weight is zero. Give some rows a positive weight.")
     return weight
+
+
+def require_weight(amount: float) -> None:
+    if amount == 0:
+        raise InputError("sample_weight: every weight is zero. Give some rows a positive weight.")
+
+
+def signs(labels: Array, classes: Array) -> Array:
+    return np.asarray((labels == classes[1]) * 2.0 - 1.0)
 
 
 def read_targets(y: Any, weight: Array, task: Task) -> tuple[Array, Array | None, Array]:
@@ -141,7 +173,7 @@ def read_targets(y: Any, weight: Array, task: Task) -> tuple[Array, Array | None
     labels = read_labels(y, len(weight)).copy()
     classes = sorted_classes(labels if weight.all() else labels[weight > 0], task)
     if task == "two classes":
-        return labels, classes, (labels == classes[1]) * 2.0 - 1.0
+        return labels, classes, signs(labels, classes)
     numbers = np.minimum(np.searchsorted(classes, labels), len(classes) - 1)
     return labels, classes, numbers.astype(float)
 

@@ -18,7 +18,7 @@ from typing import NamedTuple
 import numpy as np
 
 from formulations.compute import matrices
-from formulations.compute.blocks import each, total
+from formulations.compute.blocks import total, view
 from formulations.features import Explicit, Features, Implicit
 from formulations.terms import Terms
 from formulations.types import EPS, Array
@@ -79,6 +79,12 @@ class Problem:
     capacity: float = np.inf  # the size that a typical β can reach
     sections: Mapping[str, slice] = field(default_factory=dict)
     bounds: tuple[Array, Array] | None = None  # those of the rows' constraints that bound one wⱼ
+    stored_bare: Rows | None = None
+
+    @property
+    def bare(self) -> Rows:
+        """The rows, for work that needs no features. On a cluster those may be on disk."""
+        return self.stored_bare or self.rows
 
     @property
     def data_rows(self) -> slice:
@@ -132,7 +138,7 @@ class Problem:
             return self, None
         mostly_filled = 2 * mean**2 > second / mass
         centre = np.where(far & mostly_filled, mean, 0.0) if beyond else mean * mostly_filled
-        return replace(self, rows=each(_shifted, self.rows, centre)), centre
+        return replace(self, rows=view(_shifted, self.rows, centre)), centre
 
 
 def _weighted_norms(rows: Rows, data: slice) -> tuple[float, float]:

@@ -59,6 +59,10 @@ class Explicit(Features):
         self.matrix = matrix
         self.n, self.size = matrix.shape
 
+    def __sizeof__(self) -> int:
+        """Dask goes by this when it decides what to spill."""
+        return int(self.matrix.size * (8 if matrices.is_dense(self.matrix) else 12))
+
     def values(self, w: Array) -> Array:
         return matrices.times(self.matrix, w)
 

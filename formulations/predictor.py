@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from formulations.compute import matrices
+from formulations.compute.blocks import is_dask
 from formulations.compute.threads import parallel_map, using_threads
 from formulations.data import Schema
 from formulations.kernels.base import FeatureMap, Kernel
@@ -52,8 +53,24 @@ class Predictor:
         return cls(kernel, schema, w[used], b, points[used])
 
     def __call__(self, X: Any) -> Array:
+        if is_dask(X):
+            return self._on_cluster(X)
         with using_threads():
             return self.evaluate(self.schema.conform(X))
+
+    def _on_cluster(self, X: Any) -> Array:
+        from formulations.spread.data import as_rows
+
+        self.schema.require_columns(X, "X")
+        rows, dropped = as_rows("X", X), self.coefficients.ndim == 1
+        chunks = (rows.chunks[0], *self.coefficients.shape[1:])
+        f: Array = rows.map_blocks(
+            self._on_block, dtype=float, chunks=chunks, drop_axis=[1] * dropped
+        )
+        return f
+
+    def _on_block(self, X: Matrix) -> Array:
+        return self(X) if X.shape[0] else np.zeros((0, *self.coefficients.shape[1:]))
 
     def evaluate(self, X: Matrix) -> Array:
         """f on rows that were already checked."""

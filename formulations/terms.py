@@ -34,6 +34,9 @@ class Terms:
         self.lower, self.upper, self.target, self.absolute = table[:4]
         self.quadratic, self.entropy, self.weight = table[4:]
 
+    def __sizeof__(self) -> int:
+        return int(self.table.nbytes)
+
     def __reduce__(self) -> tuple[Any, ...]:
         return Terms, (self.table,)
 

@@ -30,11 +30,13 @@ from marginkit.auditing import audit
 from solvers.backends.adapters import ECOS, OSQP, Clarabel
 from solvers.checking import check_kkt, check_representer
 from solvers.comparison import Comparison, compare
+from solvers.discriminant.solution import DiscriminantSolution
 from solvers.dispatch import solve
-from solvers.margins import margins
+from solvers.margins import Margins, margins
 from solvers.native.engine import Native
 from solvers.paths import Path, path
 from solvers.perceptron import novikoff_bound, perceptron_loss, train_perceptron
+from solvers.perceptron.run import PerceptronRun
 from solvers.proof.certificate import Certificate
 from solvers.solution import MarginSolution, Solution
 from solvers.storage.archive import load
@@ -48,6 +50,7 @@ __all__ = [
     "Certificate",
     "Clarabel",
     "Comparison",
+    "DiscriminantSolution",
     "DualTerm",
     "ElasticNet",
     "EpsilonInsensitive",
@@ -65,6 +68,7 @@ __all__ = [
     "MarginKitError",
     "MarginLoss",
     "MarginSolution",
+    "Margins",
     "Monotone",
     "Native",
     "NotCertifiedError",
@@ -74,6 +78,7 @@ __all__ = [
     "OneClass",
     "Path",
     "Perceptron",
+    "PerceptronRun",
     "Polynomial",
     "Precomputed",
     "Program",

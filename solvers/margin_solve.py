@@ -42,12 +42,14 @@ class MarginSolve:
         self._refuted = False
         if model.limits:
             refute_constraints(model, self.problem)
+        if self.problem.capacity == np.inf and model.fitted_kernel.separates_all:
+            self._refute()  # only repeated points can clash, and they are quick to find
 
     def solve_model(self, solver: Native | Backend | None, warm_start: Any) -> MarginSolution:
         engine = solver if isinstance(solver, Native) else Native()
         if not isinstance(solver, Backend) and engine.takes(self.problem):
             self.natively(engine, warm_start)
-            if solver or self.search.over or self.search.rounding_seen or not self._fits_cvxpy():
+            if solver or self.search.over or self.search.exhausted or not self._fits_cvxpy():
                 return self._result()
         elif isinstance(solver, Native):
             raise InputError(

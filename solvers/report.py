@@ -17,6 +17,8 @@ from solvers.proof.certificate import Certificate
 from solvers.proof.duality import Checked, certify
 from solvers.solution import MarginSolution
 
+ROUNDING = 1e-13  # a slack this small, against a typical f, is reported as 0
+
 
 def data_count(problem: Problem) -> int:
     """The problem's rows that come from the data: n, or 2n if α and α̂ have a row each."""
@@ -63,7 +65,7 @@ def solution_of(model: MarginModel, problem: Problem, checked: Checked) -> Margi
         model,
         certificate,
         Fit(w, intercept, w_norm, f, by_row, on_kink, named),
-        b_interval=_b_interval(problem, checked, intercept),
+        b_interval=b_interval(shift_intervals(problem.rows, u, beta), intercept),
         multipliers={
             name: limits.spread(beta[problem.sections[name]])
             for name, limits in model.limits.items()
@@ -87,7 +89,6 @@ class Fit:
 def assemble(model: MarginModel, certificate: Certificate, fit: Fit, **rest: Any) -> MarginSolution:
     predictor = Predictor.of(model, fit.w, fit.b)
     explicit = model.has_explicit_features
-    describe = _tube_rows if model.is_regression else _margin_rows
     term = model.loss.dual()
     everywhere = term is not None and term.entropy
     return MarginSolution(
@@ -106,7 +107,7 @@ def assemble(model: MarginModel, certificate: Certificate, fit: Fit, **rest: Any
         f=fit.f,
         support=np.flatnonzero(model.data.weight if everywhere else fit.beta),
         values=fit.values,
-        **describe(model, fit),
+        **describe_rows(model, fit),
         **rest,
     )
 
@@ -124,17 +125,23 @@ def _unspent(model: MarginModel, limit: float, alpha: Array) -> Array | None:
     return None if limit == np.inf else np.asarray(limit * model.C * model.row_weight - alpha)
 
 
+def describe_rows(model: MarginModel, fit: Fit) -> dict[str, Any]:
+    """A solution's per-row fields."""
+    return (_tube_rows if model.is_regression else _margin_rows)(model, fit)
+
+
 def _margin_rows(model: MarginModel, fit: Fit) -> dict[str, Any]:
     term, y = model.loss.dual(), model.sign
     margins, alpha = y * fit.f, y * fit.beta + 0.0
     level = edge_of(model, fit.values)
-    on = fit.on_kink | (np.abs(margins - level) <= 1e-9 * (level or model.unit))
+    distance = np.abs(margins - level) / (level or model.unit)
+    on = fit.on_kink | (distance <= 1e-9)
     wrong = ((fit.f >= 0) != (y > 0)) & (model.task == "two classes")
     roles = np.where(on, 1, np.where(wrong, 3, 2 * (margins < level))).astype(np.int8)
     return {
         "margins": margins,
         "alpha": alpha,
-        "slack": np.maximum(level - margins, 0) * (model.data.weight > 0),
+        "slack": np.maximum(level - margins, 0) * ((model.data.weight > 0) & (distance > ROUNDING)),
         "mu": _unspent(model, term.upper if term else np.inf, alpha),
         "role_numbers": roles,
     }
@@ -146,6 +153,7 @@ def _tube_rows(model: MarginModel, fit: Fit) -> dict[str, Any]:
     residuals = fit.f - model.data.y
     beyond = np.abs(residuals) - epsilon
     on = fit.on_kink | (np.abs(beyond) <= 1e-9 * model.unit)
+    present &= np.abs(beyond) > ROUNDING * model.unit
     alpha, alpha_hat = np.maximum(-fit.beta, 0), np.maximum(fit.beta, 0)
     return {
         "margins": residuals,
@@ -159,12 +167,11 @@ def _tube_rows(model: MarginModel, fit: Fit) -> dict[str, Any]:
     }
 
 
-def _b_interval(problem: Problem, checked: Checked, b: float) -> tuple[float, float]:
-    if len(problem.totals) == 0:
+def b_interval(shifts: Array, b: float) -> tuple[float, float]:
+    """The values of b that are as good, from `shift_intervals`."""
+    if len(shifts) == 0:
         return b, b
-    intervals = shift_intervals(problem.rows, checked.u, checked.point.beta)
-    intervals[intervals[:, 0] >= intervals[:, 1]] = 0
-    low, high = intervals.mean(axis=0)
+    low, high = np.where(shifts[:, :1] < shifts[:, 1:], shifts, 0).mean(axis=0)
     return b + min(float(low), 0.0), b + max(float(high), 0.0)
 
 

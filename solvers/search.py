@@ -26,6 +26,7 @@ class Search:
         self.attempts: list[Attempt] = []
         self.best: tuple[Certificate, str, Callable[[], Solution]] | None = None
         self.limited = False  # by an iteration limit that the user set
+        self.exhausted = False  # a method stopped because its own arithmetic gave out
         self._mark = clock.elapsed
 
     def record(self, solver: str, status: str, gap: float = math.inf, ok: bool = False) -> None:
@@ -68,33 +69,25 @@ class Search:
 
     def _diagnosis(self) -> tuple[str, str]:
         certificate = self.best[0] if self.best else None
-        reached = f"{_shortfall(certificate):.1e}" if certificate else "none"
+        shortfall = math.inf if certificate is None else _shortfall(certificate)
+        reached = f"{shortfall:.1e}" if shortfall < math.inf else "unbounded"
         if self.clock.expired or self.limited:
-            limit = (
-                f"time_limit of {self.clock.limit:g} s" if self.clock.remaining <= 0 else "max_iter"
-            )
+            timed = self.clock.remaining <= 0
+            limit = f"time_limit of {self.clock.limit:g} s" if timed else "limit on iterations"
             return "limit", (
-                f"The {limit} ran out at a gap of {reached}, short of tol = {self.tol:g}. "
+                f"The {limit} ran out with the gap at {reached}, short of tol = {self.tol:g}. "
                 "Raise it, or loosen tol."
             )
-        if certificate and (certificate.rounding > self.tol / 10 or self.rounding_seen):
+        if certificate is not None and (certificate.rounding > self.tol / 10 or self.exhausted):
             return "rounding", (
                 f"float64 rounding keeps this problem from tol = {self.tol:g}: the reachable gap "
-                f"is about {reached}. Standardise X, or lower C (for a hard margin, use "
-                "SoftMargin), or pass a larger tol."
+                f"is {reached}. Standardise X, or lower C (for a hard margin, use SoftMargin)."
             )
-        last = {attempt.solver: attempt for attempt in self.attempts}
-        tried = "; ".join(
-            f"{a.solver} said {a.status!r} at a gap of {a.gap:.1e}" for a in last.values()
-        )
-        broken = (
-            f" The best breaks {', '.join(certificate.broken or ['the gap'])}."
-            if certificate
-            else ""
-        )
+        last = {attempt.solver: attempt for attempt in self.attempts}.values()
+        tried = "; ".join(f"{a.solver} said {a.status!r} at a gap of {a.gap:.1e}" for a in last)
+        broken = () if certificate is None else certificate.broken
         return "failed", (
-            f"No answer was certified to tol = {self.tol:g}: {tried}.{broken} "
-            'Try mk.solve(model) with solver="auto", or standardise X.'
+            f"No answer was certified to tol = {self.tol:g}: {tried}. "
+            + f"The best breaks {', '.join(broken)}. " * bool(broken)
+            + 'Try mk.solve(model) with solver="auto", or standardise X.'
         )
-
-    rounding_seen = False  # set by a method that stopped because its own arithmetic gave out

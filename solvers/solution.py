@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from formulations.compute.blocks import is_dask
 from formulations.display import Table, Tabular
 from formulations.predictor import Predictor
 from formulations.types import Array
@@ -82,7 +83,10 @@ class Solution(Tabular):
         if self.task == "regression":
             return f
         labels = np.array([-1, 1]) if self.classes is None else self.classes
-        return np.asarray(labels[(f >= 0).astype(int) if f.ndim == 1 else f.argmax(axis=1)])
+        numbers: Any = (f >= 0).astype(int) if f.ndim == 1 else f.argmax(axis=1)
+        return (
+            numbers.map_blocks(labels.take, dtype=labels.dtype) if is_dask(f) else labels[numbers]
+        )  # type: ignore[no-any-return]
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one file, atomically, from which `mk.load` gives this solution back."""
@@ -98,7 +102,7 @@ class Solution(Tabular):
         certificate = self.certificate
         verdict = "certified" if certificate.ok else "NOT certified"
         rows = [("objective", self.objective), *self.summary()]
-        if self.classes is not None and len(self.classes) == 2:
+        if self.classes is not None and len(self.classes) == 2 and self.classes.tolist() != [-1, 1]:
             negative, positive = self.classes.tolist()
             rows.append(("labels", f"+1 is {positive!r}, −1 is {negative!r}"))
         rows.append(("proof", f"{verdict}, gap {certificate.gap:.1e}, solved by {self.solver}"))

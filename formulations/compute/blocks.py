@@ -1,6 +1,6 @@
 """Per-row data that is either here, whole, or spread over a cluster in blocks of rows.
 
-Code that touches rows only through `each` and `total` runs in both settings. In memory they are
+Code that touches rows only through `view`, `each` and `total` runs in both settings. In memory they are
 plain calls: that is the case of one block.
 """
 
@@ -19,26 +19,45 @@ class Blocks(ABC):
     """One value for each block of rows, held elsewhere."""
 
     @abstractmethod
-    def apply(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> Blocks:
-        """Call `function` on every block, giving it that block's part of any `Blocks` argument."""
+    def view(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> Blocks:
+        """`function` of each block, which gets its own part of any `Blocks` argument."""
+
+    @abstractmethod
+    def stored(self) -> Blocks:
+        """The same values, computed once and kept."""
 
     @abstractmethod
     def total(self) -> Any:
         """The sum of the blocks' values, by `add`."""
 
 
-def each(function: Callable[..., Result], *arguments: Any) -> Result:
-    """A per-row result, which stays beside its rows."""
+def is_spread(value: Any) -> bool:
+    return Blocks in type(value).__mro__  # several times quicker than isinstance on an ABC
+
+
+def is_dask(value: Any) -> bool:
+    """Whether a user's array or frame is Dask's, found without importing Dask."""
+    return hasattr(value, "__dask_graph__")
+
+
+def view(function: Callable[..., Result], *arguments: Any) -> Result:
+    """A per-row result that is cheap to make again, and so is not kept."""
     for argument in arguments:
-        if Blocks in type(argument).__mro__:  # several times quicker than isinstance on an ABC
-            return cast(Result, argument.apply(function, arguments))
+        if Blocks in type(argument).__mro__:
+            return cast(Result, argument.view(function, arguments))
     return function(*arguments)
+
+
+def each(function: Callable[..., Result], *arguments: Any) -> Result:
+    """A per-row result, which is kept beside its rows."""
+    result: Any = view(function, *arguments)
+    return cast(Result, result.stored() if is_spread(result) else result)
 
 
 def total(function: Callable[..., Result], *arguments: Any) -> Result:
     """A small result, summed over the blocks."""
-    result = each(function, *arguments)
-    return cast(Result, result.total()) if Blocks in type(result).__mro__ else result
+    result: Any = view(function, *arguments)
+    return cast(Result, result.total() if is_spread(result) else result)
 
 
 def add(*parts: Any) -> Any:

@@ -7,11 +7,9 @@ from dataclasses import replace
 from functools import cache, cached_property
 from typing import Any, ClassVar, Self
 
-import numpy as np
-
 from formulations import checks
 from formulations.compute import matrices
-from formulations.compute.blocks import Blocks, total
+from formulations.compute.blocks import each, is_spread, total, view
 from formulations.data import Dataset, Task
 from formulations.display import Stated
 from formulations.errors import InputError
@@ -43,11 +41,15 @@ class Model(Stated):
         # Models made by `replace` share the dataset, and with it the work done on the kernel.
         embedding = self.data.cache.get("embedding")
         if embedding is None or embedding[0] is not self.kernel:
+            if self.is_spread and not isinstance(self.kernel, FeatureMap):
+                raise InputError(
+                    f"kernel: on Dask arrays, use the linear kernel or LowRank({self.kernel!r})."
+                )
             fitted = self.kernel.fitted(self.data)
             embedding = self.kernel, fitted, embed(fitted, self.data.X, self.data.precision)
             self.data.cache["embedding"] = embedding
         self.fitted_kernel: Kernel = embedding[1]
-        self._features: Features = embedding[2]
+        self.embedding: Features = embedding[2]
         self._check()
         self._sealed = True
 
@@ -69,24 +71,24 @@ class Model(Stated):
         for name in changes.keys() - arguments - set(known):
             raise InputError(f"{type(self).__name__} has no {name!r}. It has {', '.join(known)}.")
         data = self.data.replace(self.task, changes) if known else self.data
-        if known and "X" not in changes and not self.kernel.adapts:
-            data.cache["embedding"] = self.kernel, self.fitted_kernel, self._features
+        if known and "X" not in changes and not (self.kernel.adapts or self.is_spread):
+            data.cache["embedding"] = self.kernel, self.fitted_kernel, self.embedding
         arguments |= {name: value for name, value in changes.items() if name in arguments}
         y = () if self.task == "unlabelled" else (None,)
         return type(self)(data, *y, **arguments)
 
     @cached_property
     def X(self) -> Matrix:
-        return checks.read_only(self.data.X)
+        return self.data.shown("X")
 
     @cached_property
-    def y(self) -> Array:
+    def y(self) -> Any:
         """The targets, in the user's own labels."""
-        return np.asarray(checks.read_only(self.data.labels))
+        return self.data.shown("labels")
 
     @cached_property
-    def sample_weight(self) -> Array:
-        return np.asarray(checks.read_only(self.data.weight))
+    def sample_weight(self) -> Any:
+        return self.data.shown("weight")
 
     @property
     def classes(self) -> Array | None:
@@ -101,17 +103,17 @@ class Model(Stated):
     @property
     def is_spread(self) -> bool:
         """Whether the rows are on a cluster."""
-        return isinstance(self.data.X, Blocks)
+        return is_spread(self.data.X)
 
     @property
     def has_explicit_features(self) -> bool:
         """Whether w can be written down."""
-        return isinstance(self._features, Explicit)
+        return isinstance(self.fitted_kernel, FeatureMap)
 
     @cached_property
     def trace_error(self) -> float | None:
         """Under `LowRank`, the share of the kernel matrix's trace that the approximation misses."""
-        kernel, features, data = self.fitted_kernel, self._features, self.data
+        kernel, features, data = self.fitted_kernel, self.embedding, self.data
         if not isinstance(kernel, Nystroem):
             return None
         whole, kept = total(_traces, kernel, data.X, features, data.weight)
@@ -131,7 +133,9 @@ class Model(Stated):
 
     def features(self) -> Features:
         """Φ for the training rows, for one solve or check."""
-        features = self._features
+        if self.is_spread:
+            raise InputError("X: this needs the rows in memory. Pass X.compute(), or use solve.")
+        features = self.embedding
         return features.fresh() if isinstance(features, Implicit) else features
 
     def title(self) -> str:
@@ -149,10 +153,14 @@ def _traces(kernel: Nystroem, X: Matrix, features: Features, weight: Array) -> t
     return float(weight @ kernel.kernel.diagonal(X)), float(weight @ features.diagonal)
 
 
+def _mapped(kernel: FeatureMap, X: Matrix) -> Features:
+    return Explicit(kernel.transform(X))
+
+
 def embed(kernel: Kernel, X: Matrix, precision: float) -> Features:
     """The features of the rows of X under a fitted kernel."""
     if isinstance(kernel, FeatureMap):
-        return Explicit(kernel.transform(X))
+        return (view if isinstance(kernel, Linear) else each)(_mapped, kernel, X)
     if isinstance(kernel, Precomputed):
         K = matrices.dense(X)
         return Implicit(Stored.given(K, precision), K.diagonal())

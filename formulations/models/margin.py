@@ -12,6 +12,7 @@ import scipy.sparse as sp
 
 from formulations import checks
 from formulations.compute import matrices
+from formulations.compute.blocks import total
 from formulations.constraints import Limits, as_constraints, resolve, weight_bounds
 from formulations.display import Statement
 from formulations.errors import InputError
@@ -20,7 +21,7 @@ from formulations.features import Explicit, Features
 from formulations.kernels.standard import Precomputed
 from formulations.losses import DualTerm, Epigraph, Loss
 from formulations.models.base import Model, embed
-from formulations.penalties import as_penalty
+from formulations.penalties import L2, as_penalty
 from formulations.programs import notation
 from formulations.programs.dual import Multipliers, dual_program, loss_multipliers
 from formulations.programs.primal import loss_risk, primal_program
@@ -52,6 +53,11 @@ class MarginModel(Model):
         super().__init__(X, y, kernel, sample_weight)
 
     def _check(self) -> None:
+        if self.is_spread and not (self.spreads and self.penalty == L2 and not self.constraints):
+            raise InputError(
+                "X: Dask arrays work with SoftMargin, EpsilonSVR and Regression, under the L2 "
+                "penalty and with no constraints. For the rest, pass X.compute()."
+            )
         if self.penalty.l1 and not self.has_explicit_features:
             raise InputError(
                 f"penalty: {self.penalty!r} needs the linear kernel, where w has entries to make "
@@ -63,6 +69,11 @@ class MarginModel(Model):
             linear=self.is_linear,
             precomputed=isinstance(self.kernel, Precomputed),
         )
+
+    @property
+    def spreads(self) -> bool:
+        """Whether the model is a plain sum over rows, which can then live on a cluster."""
+        return "C" in self.tunable and not hasattr(self, "nu") and self.loss.dual() is not None
 
     # The model as CVXPY problems.
 
@@ -126,9 +137,10 @@ class MarginModel(Model):
         """The size of a typical f: the margin, or the spread of the targets."""
         if not self.is_regression:
             return 1.0
-        y, share = self.data.y, self.data.weight / self.data.weight.sum()
-        spread = (share @ (y - self.intercept * (share @ y)) ** 2) ** 0.5
-        size = share @ np.abs(y)
+        y, weight = self.data.y, self.data.weight
+        mass, first, size, _ = total(_moments, y, weight, 0.0)
+        spread = (total(_moments, y, weight, self.intercept * first / mass)[3] / mass) ** 0.5
+        size /= mass
         return float(spread if spread > 1e-12 * size else size or 1.0)
 
     @property
@@ -161,7 +173,7 @@ class MarginModel(Model):
     def _constrained_features(self) -> Features:
         parts, n = [limits.matrix for limits in self.limits.values()], self.data.n
         if isinstance(self.kernel, Precomputed):
-            return self._features.take(np.concatenate([np.arange(n), *parts]))
+            return self.embedding.take(np.concatenate([np.arange(n), *parts]))
         points = matrices.stack([self.data.X, *parts])
         return embed(self.fitted_kernel, points, self.data.precision)
 
@@ -211,3 +223,7 @@ class MarginModel(Model):
         lengths, mass = features.diagonal, terms.weight @ features.diagonal[:count] or 1.0
         stacked.weight[count:] = mass / np.where(lengths > 0, lengths, mass / count)[count:]
         return Rows(features, stacked, np.hstack(columns)), sections
+
+
+def _moments(y: Array, weight: Array, centre: float) -> tuple[float, float, float, float]:
+    return weight.sum(), weight @ y, weight @ np.abs(y), weight @ (y - centre) ** 2

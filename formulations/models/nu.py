@@ -50,7 +50,7 @@ class _FreeMargin(NuModel):
     def unit(self) -> float:
         """No margin is given, so take what one typical multiplier does to f."""
         weight = self.data.weight
-        return float(weight @ self._features.diagonal / np.count_nonzero(weight)) or 1.0
+        return float(weight @ self.embedding.diagonal / np.count_nonzero(weight)) or 1.0
 
     def risk(self, f: Any, parameters: Mapping[str, Any]) -> Epigraph:
         rho = cp.Variable(name="rho")

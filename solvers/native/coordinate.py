@@ -102,7 +102,8 @@ def _descend(
     """Shuffled passes over `rows`, dropping those that a bound holds by more than the violation.
 
     Once the violation is below `calm`, rows that hardly move are dropped too, which leaves the
-    work to the few that converge slowly. `excess` is Aβ − totals. Returns the passes made, and the largest violation in the last.
+    work to the few that converge slowly. `excess` is Aβ − totals. Returns the passes made, and
+    the largest violation in the last.
     """
     (data, columns, starts), flat = X, records.reshape(-1)
     count, work, passes, random = len(rows), 0.0, 0, np.uint64(seed * 2 + 1)

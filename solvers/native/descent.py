@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from formulations.compute.blocks import each, total
+from formulations.compute.blocks import each, total, view
 from formulations.family import Problem, Rows
 from formulations.types import EPS, Array
 from solvers.clock import Clock
@@ -41,9 +41,17 @@ class Descent:
     """
 
     def __init__(
-        self, setting: Setting, rows: Rows, state: State, stiffness: float, g_w: Array, g_b: Array
+        self,
+        setting: Setting,
+        rows: Rows,
+        bare: Rows,
+        state: State,
+        stiffness: float,
+        g_w: Array,
+        g_b: Array,
     ) -> None:
         self.setting, self.problem, self.rows, self.state = setting, setting.problem, rows, state
+        self.bare = bare  # see `Problem.bare`
         self.stiffness, self.g_w, self.g_b = stiffness, g_w, g_b
         self.dw, self.db = np.zeros(len(g_w)), np.zeros(len(g_b))
         self.slack = 0.0  # the error that this round tolerates
@@ -60,7 +68,7 @@ class Descent:
             if (residual := self._residual()) <= negligible:
                 return residual
             system = setting.kept or setting.systems.build(
-                self.rows, each(on_rows.rate, self.state), 1e-7 * self.stiffness
+                self.rows, view(on_rows.rate, self.state), 1e-7 * self.stiffness
             )
             dw, db, _ = system.solve(self.g_w, self.g_b)
             du = each(on_rows.direction, self.rows, dw, db)
@@ -102,7 +110,7 @@ class Descent:
             longest = leash / math.sqrt(squares / count or EPS)
         low, high, length, last = 0.0, math.inf, min(1.0, longest), math.inf
         for _ in range(60):
-            trial = each(on_rows.advanced, self.rows, self.state, du, length, self.stiffness)
+            trial = each(on_rows.advanced, self.bare, self.state, du, length, self.stiffness)
             pull, bend = total(on_rows.line_sums, self.state, trial, du)
             slope = length * curvature - pull - decrement
             self.strayed = length >= longest and slope < 0

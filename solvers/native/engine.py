@@ -84,6 +84,7 @@ class Native:
     ) -> Iterator[tuple[str, Point]]:
         """A first-order method where one suits, then Newton's from where it stalls."""
         tol, clock, memory = search.tol, search.clock, self.memory / 2
+        stalled = None
         if run := _first_order(problem, start and start.beta, clock, memory):
             features, cold = problem.rows.features, start
             for point in run.candidates(tol):
@@ -92,6 +93,7 @@ class Native:
                     yield f"{run.name}, {run.steps} steps", start
                 elif run.gap < 1e-2 and (exact := _polished(problem, start, memory, run.work)):
                     yield f"{run.name}, {run.steps} steps, polished", exact
+            stalled = start and (f"{run.name}, {run.steps} steps", start)
             if isinstance(features, Implicit):
                 problem = _with_features(problem, features.cached(memory))
             elif run.gap > 0.1:
@@ -99,7 +101,7 @@ class Native:
         earlier = clock.steps
         newton = Newton(problem, start, memory, clock)
         for point in newton.candidates(tol):
-            search.rounding_seen, note = newton.exhausted, f"Newton, {clock.steps - earlier} steps"
+            search.exhausted, note = newton.exhausted, f"Newton, {clock.steps - earlier} steps"
             if isinstance(problem.rows, Rows) and not (clock.expired or newton.diverging):
                 # Under a kernel, w must equal Φᵀβ to the last digit, which takes the polish.
                 needed = problem.has_kernel and not problem.rows.terms.has_entropy
@@ -107,6 +109,8 @@ class Native:
                     yield f"{note}, polished", exact
             beta = problem.rows.terms.clip(point.w) if problem.has_kernel else point.beta
             yield note, point._replace(beta=balanced(problem, beta))
+        if stalled:
+            yield stalled  # where rounding defeats Newton's method, this may be the better answer
 
 
 def _polished(problem: Problem, point: Point, memory: float, budget: float) -> Point | None:

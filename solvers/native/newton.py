@@ -16,7 +16,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from formulations.compute.blocks import each, total
+from formulations.compute.blocks import each, total, view
 from formulations.family import Point, Problem
 from formulations.types import Array
 from solvers.clock import Clock
@@ -55,13 +55,13 @@ class Newton:
         elif self._is_tall(entries):
             anchor = self._start_from_sample()
         else:
-            anchor = each(on_rows.zeros, self.rows)
+            anchor = each(on_rows.zeros, problem.bare)
         self.state = each(on_rows.state_at, self.rows, self.w, self.b, anchor, self.stiffness)
 
     def _fit_smoothing_to(self, beta: Array) -> None:
         """Smooth over a few times the distance by which the start misses being optimal."""
         unit = self.problem.unit
-        spent, strongest = total(on_rows.strength, self.rows, beta)
+        spent, strongest = total(on_rows.strength, self.problem.bare, beta)
         if strongest:
             squares, count = total(on_rows.misfit, self.rows, self.w, self.b, beta)
             width = min(max(8 * math.sqrt(squares / max(count, 1)), 1e-4 * unit), unit)
@@ -86,7 +86,7 @@ class Newton:
             for name, part in problem.sections.items()
         }
         capacity = problem.capacity * SAMPLE_SHARE
-        small = replace(problem, rows=rows, capacity=capacity, sections=sections)
+        small = replace(problem, rows=rows, capacity=capacity, sections=sections, stored_bare=None)
         sample = Newton(small, None, self.memory, self.clock)
         error = 2 * math.sqrt(problem.size / sample.count) * problem.unit
         for _ in range(12):
@@ -94,7 +94,7 @@ class Newton:
                 break
         self.w, self.b, self.setting.kept = sample.w, sample.b, sample.setting.kept
         self.stiffness, self.radius = sample.stiffness / SAMPLE_SHARE / NARROWING, 3 * error
-        return each(on_rows.middles, self.rows, self.stiffness * sample.width * NARROWING)
+        return each(on_rows.middles, self.problem.bare, self.stiffness * sample.width * NARROWING)
 
     def candidates(self, tol: float) -> Iterator[Point]:
         """Answers, each tighter than the last."""
@@ -115,7 +115,7 @@ class Newton:
 
     @property
     def point(self) -> Point:
-        return Point(self.w, self.b, each(on_rows.response, self.state))
+        return Point(self.w, self.b, view(on_rows.response, self.state))
 
     def round(self, aim: float, *, exactly: bool) -> float:
         """Move the anchor, minimise, narrow the smoothing, and estimate the relative gap."""
@@ -124,7 +124,7 @@ class Newton:
             self._survey(before)
             left = self._widen_if_slow(aim * self.scale / 10)
         else:
-            self.state = each(on_rows.re_anchored, self.rows, self.state, self.stiffness)
+            self.state = each(on_rows.re_anchored, self.problem.bare, self.state, self.stiffness)
         finishing = exactly and self.setting.smooth
         if left is None:
             left = self._minimise(aim * self.scale / 10, finishing)
@@ -164,7 +164,7 @@ class Newton:
         return self.problem.scale(self.objective)
 
     def _survey(self, before: State) -> Survey:
-        problem, survey = self.problem, total(on_rows.survey, self.rows, self.state, before)
+        problem, survey = self.problem, total(on_rows.survey, self.problem.bare, self.state, before)
         penalty = problem.ridge * problem.squared_norm(self.w) / 2
         self.objective = penalty + problem.totals @ self.b + survey.loss
         return survey
@@ -186,10 +186,14 @@ class Newton:
             combination, sums = total(on_rows.gradient_sums, self.rows, self.state)
             g_w, g_b = problem.ridge * self.w - combination, problem.totals - sums
             if screening and not self.setting.smooth:
-                keep = each(on_rows.near, self.rows, self.state, stiffness, self.radius, keep)
+                keep = each(
+                    on_rows.near, self.problem.bare, self.state, stiffness, self.radius, keep
+                )
                 g_w = self._drop_settled(g_w, keep) if problem.has_kernel else g_w
             if keep is None or total(np.count_nonzero, keep) > 0.6 * self.count:
-                descent = Descent(self.setting, self.rows, self.state, stiffness, g_w, g_b)
+                descent = Descent(
+                    self.setting, self.rows, problem.bare, self.state, stiffness, g_w, g_b
+                )
                 left = descent.run(negligible, exactly)
                 self._move(descent, slice(None))
                 return left
@@ -197,7 +201,7 @@ class Newton:
             rows = each(on_rows.take_rows, self.rows, keep)
             state, own = each(on_rows.take_state, self.state, keep), self.state
             part = keep if problem.has_kernel else slice(None)
-            descent = Descent(self.setting, rows, state, stiffness, g_w[part], g_b)
+            descent = Descent(self.setting, rows, rows, state, stiffness, g_w[part], g_b)
             left = descent.run(negligible, exactly, leash=4 * self.radius)
             self._move(descent, part)
             missed = total(on_rows.missed, own, self.state, keep)

@@ -41,7 +41,7 @@ def census(rows: Rows) -> tuple[int, int, int]:
 
 
 def zeros(rows: Rows) -> Array:
-    return np.zeros(rows.features.n)
+    return np.zeros(len(rows.terms.weight))
 
 
 def middles(rows: Rows, reach: float) -> Array:
@@ -54,7 +54,8 @@ def middles(rows: Rows, reach: float) -> Array:
 def sample(rows: Rows, data: slice) -> Rows:
     """Some of the data's rows, weighted to stand for all, and every other row."""
     n = len(rows.terms.weight[data])
-    chosen = np.flatnonzero(np.random.default_rng(0).random(n) < 1 / SAMPLE_SHARE)
+    draws = np.random.default_rng(0).random(n)
+    chosen = np.flatnonzero(draws <= max(1 / SAMPLE_SHARE, draws.min()))
     taken = rows.take(np.concatenate([chosen, np.arange(n, rows.features.n)]))
     table = taken.terms.table
     table[:, : len(chosen)] = Terms(table[:, : len(chosen)]).scaled(SAMPLE_SHARE).table

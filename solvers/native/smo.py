@@ -76,8 +76,9 @@ def smo(
 ) -> tuple[int, float]:
     """Improve β in place. Returns the steps taken and the dual objective's gain.
 
-    u is Kβ over the whole problem. Group k is the rows from ends[k] to ends[k + 1], and rows before
-    ends[0] are in none. Stops at a violation of `aim`, or `share` of the first, or after `cap` steps.
+    u is Kβ over the whole problem. Group k is the rows from ends[k] to ends[k + 1], and rows
+    before ends[0] are in none. It stops at a violation of `aim`, or at `share` of the first
+    violation, or after `cap` steps.
     """
     size, gained = len(beta), 0.0
     g, up, down, diagonal = np.empty(size), np.empty(size), np.empty(size), np.empty(size)

@@ -23,7 +23,7 @@ from formulations.compute.blocks import total
 from formulations.compute.cholesky import Factor, cholesky, cholesky_solve
 from formulations.compute.threads import stop_if_abandoned
 from formulations.family import Problem, Rows
-from formulations.features import Explicit, Implicit
+from formulations.features import Explicit, Features, Implicit
 from formulations.kernels.standard import Linear
 from formulations.types import EPS, Array
 
@@ -149,7 +149,9 @@ class OverRows:
         self.used = np.flatnonzero(rate)
         self.root = np.sqrt(rate[self.used])
         self.border = rows.A[:, self.used] * self.root
-        self.features = rows.features.take(self.used) if len(self.used) else None
+        self.features: Features | None = rows.features
+        if len(self.used) < len(rate):
+            self.features = rows.features.take(self.used) if len(self.used) else None
 
     def kernel(self) -> Array:
         if isinstance(self.features, Implicit):
@@ -228,7 +230,7 @@ class Iterative(OverRows):
         assert self.features is not None
         scale = self.root / self.ridge**0.5
         diagonal = scale**2 * self.features.diagonal
-        if not isinstance(self.features, Implicit) or self.owner.iterations < FEWEST_ITERATIONS / 2:
+        if not isinstance(self.features, Implicit) or diagonal.sum() < 50:
             return lambda right: right / (1 + diagonal)
         keys = np.random.default_rng(0).exponential(size=len(scale)) / (diagonal + EPS**2)
         landmarks = np.argsort(keys)[: min(PRECONDITIONER_RANK, len(scale) // 10 + 1)]

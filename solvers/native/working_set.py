@@ -158,10 +158,15 @@ class Sweep:
             noise = self.rough * self.error_rate * math.sqrt(self.squared_moves)
             if iteration and (gap <= aim or violation <= max(noise, 1e-13 * owner.problem.unit)):
                 break
-            if iteration % 8 == 7:
+            if iteration % 4 == 3:
                 owner.beta[self.rows] = self.beta
                 count = np.count_nonzero(self.terms.is_free(self.beta))
-                owner.stalled = owner.work > owner.newton_cost(int(count))
+                cost, done = (
+                    owner.newton_cost(int(count)),
+                    math.log(min(gap + tol, 0.5)) / math.log(tol),
+                )
+                crawling = owner.steps > 30 * len(self.rows) and owner.work > cost * done
+                owner.stalled = crawling or owner.work > cost
             if owner.stalled or owner.clock.expired:
                 break
             if iteration % 3 == 1 and self._shrink(least - shift, shift - greatest, violation):

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from formulations.compute.blocks import each, total
+from formulations.compute.blocks import each, total, view
 from formulations.family import Point, Problem, Rows
 from formulations.types import EPS, Array
 from solvers.proof import feasible
@@ -95,8 +95,8 @@ def certify(problem: Problem, point: Point, tol: float, naming: Naming = int) ->
 
 
 def _certify(problem: Problem, point: Point, tol: float, naming: Naming) -> Checked:
-    rows, root = problem.rows, math.sqrt(tol)
-    in_range = each(_clipped, rows, point.beta)
+    rows, root = problem.bare, math.sqrt(tol)
+    in_range = view(_clipped, rows, point.beta)
     given = _Measurement(problem, point._replace(beta=in_range))
     proven = _feasible_measurement(problem, given)
 
@@ -128,9 +128,9 @@ def _certify(problem: Problem, point: Point, tol: float, naming: Naming) -> Chec
         bound=proven.objective - excess if math.isfinite(excess) else -math.inf,
         conditions=conditions,
         rounding=doubt / scale if math.isfinite(scale) else 0.0,
-        row_gaps=each(_shares, given.state, scale),
+        row_gaps=view(_shares, given.state, scale),
     )
-    return Checked(certificate, point, each(_values, given.state))
+    return Checked(certificate, point, view(_values, given.state))
 
 
 class _Measurement:
@@ -182,7 +182,7 @@ def _feasible_measurement(problem: Problem, given: _Measurement) -> _Measurement
         beta = feasible.orthogonal(problem, beta)
     if beta is point.beta and not given.tally.broken:
         return given
-    point, u = point._replace(beta=beta), each(_values, given.state)
+    point, u = point._replace(beta=beta), view(_values, given.state)
     if given.tally.broken:
         point, u = feasible.satisfying(problem, point, u, given.state.noise)
     moved = _Measurement(problem, point, u)

@@ -20,7 +20,7 @@ MOST_PROJECTED = 3_000
 
 def imbalance(problem: Problem, beta: Array) -> tuple[Array, float]:
     """Aβ − totals, and the size to hold it against."""
-    sums, size = total(_sums, problem.rows, beta)
+    sums, size = total(_sums, problem.bare, beta)
     return sums - problem.totals, size + float(np.abs(problem.totals).sum())
 
 
@@ -38,9 +38,9 @@ def balanced(problem: Problem, beta: Array) -> Array:
         excess, size = imbalance(problem, beta)
         if (np.abs(excess) <= SUM_NOISE * size).all():
             break
-        room = total(_total_room, problem.rows, beta, excess, tier)
+        room = total(_total_room, problem.bare, beta, excess, tier)
         share = np.minimum(np.abs(excess) / np.maximum(room, np.finfo(float).tiny ** 0.5), 1.0)
-        beta = each(_absorb, problem.rows, beta, excess, tier, share)
+        beta = each(_absorb, problem.bare, beta, excess, tier, share)
     return beta
 
 

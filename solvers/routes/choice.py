@@ -8,10 +8,17 @@ from formulations.errors import InputError
 from solvers.routes.base import Route, model_of
 from solvers.routes.discriminant import DiscriminantRoute
 from solvers.routes.margin import MarginRoute
+from solvers.routes.spread import SpreadRoute
 from solvers.routes.variant import VariantRoute
 from solvers.routes.zero_one import ZeroOneRoute
 
-ROUTES: tuple[type[Route], ...] = (DiscriminantRoute, ZeroOneRoute, VariantRoute, MarginRoute)
+ROUTES: tuple[type[Route], ...] = (
+    SpreadRoute,
+    DiscriminantRoute,
+    ZeroOneRoute,
+    VariantRoute,
+    MarginRoute,
+)
 
 
 def route_of(subject: Any) -> Route:
