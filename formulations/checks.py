@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+import reprlib
+import sys
 from collections.abc import Mapping
 from numbers import Real
 from typing import Any, TypeVar
@@ -22,8 +24,9 @@ LARGEST = 1e100  # so that squares, and their sums, stay finite
 def _number(name: str, value: Any, wanted: str) -> float:
     if isinstance(value, np.ndarray) and value.ndim == 0:
         value = value.item()
-    if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
-        raise InputError(f"{name} must be {wanted}, but it is {value!r}.")
+    is_number = isinstance(value, Real) and not isinstance(value, bool)
+    if not (is_number and abs(value) <= sys.float_info.max):
+        raise InputError(f"{name} must be {wanted}, but it is {reprlib.repr(value)}.")
     return float(value)
 
 
@@ -63,9 +66,11 @@ def flag(name: str, value: Any) -> bool:
 
 
 def choice(name: str, value: Any, options: Mapping[str, Option]) -> Option:
+    if isinstance(value, type):
+        raise InputError(f"{name}: give an instance, such as {value.__name__}(), not the class.")
     if not isinstance(value, str) or value.lower() not in options:
         listed = ", ".join(f'"{option}"' for option in options)
-        raise InputError(f"{name}: {value!r} is not known. Choose from {listed}.")
+        raise InputError(f"{name}: {reprlib.repr(value)} is not known. Choose from {listed}.")
     return options[value.lower()]
 
 
@@ -90,12 +95,17 @@ def _place(position: tuple[int, ...], columns: tuple[Any, ...] | None) -> str:
     return f"row {position[0]}, column {columns[position[1]] if columns else int(position[1])!r}"
 
 
-def _as_floats(name: str, values: Any, columns: tuple[Any, ...] | None) -> Array:
-    """The values as numbers, not yet copied."""
+def rectangular(name: str, values: Any) -> Array:
+    """The values as an array of any type, not yet copied."""
     try:
-        array = np.asarray(values)
+        return np.asarray(values)
     except ValueError as error:
         raise InputError(f"{name}: its rows differ in length. Give a full table.") from error
+
+
+def _as_floats(name: str, values: Any, columns: tuple[Any, ...] | None) -> Array:
+    """The values as numbers, not yet copied."""
+    array = rectangular(name, values)
     if np.ma.is_masked(values):
         return np.asarray(values.astype(float).filled(np.nan))
     if array.dtype.kind in "biuf":

@@ -13,7 +13,7 @@ import scipy.sparse as sp
 
 from formulations import checks
 from formulations.compute import matrices
-from formulations.data import Dataset, Schema, column_names
+from formulations.data import Dataset, Schema
 from formulations.errors import InputError
 from formulations.terms import Terms
 from formulations.types import Array, Matrix
@@ -61,6 +61,8 @@ class Constraint(ABC):
     name: str = field(default="", kw_only=True)
 
     def __post_init__(self) -> None:
+        if not (isinstance(self.name, str) and self.name):
+            raise InputError(f"A constraint's name must be some text, but it is {self.name!r}.")
         for name, value in vars(self).items():  # so that later edits do not reach a model
             object.__setattr__(self, name, copy.deepcopy(value))
 
@@ -83,9 +85,9 @@ class Constraint(ABC):
         return Limits(matrix[kept], low[kept], high[kept], kept, size, on_values)
 
     def _side(self, side: str, values: Any, size: int, sign: int) -> Array:
-        values = [values] * size if np.ndim(values) == 0 else values
-        filled = [sign * np.inf if value is None else value for value in values]
         name = f"constraints: {side} of {self.name!r}"
+        values = [values] * size if checks.rectangular(name, values).ndim == 0 else values
+        filled = [sign * np.inf if value is None else value for value in values]
         bounds = checks.vector(name, filled, size, "there are {} entries", finite=False)
         if np.isnan(bounds).any():
             raise InputError(f"{name} holds NaN. Use None or inf for no bound.")
@@ -106,6 +108,10 @@ def _position(schema: Schema, column: Any) -> int:
             'a data frame. In a Pipeline, call set_output(transform="pandas") to keep the names.'
         )
     return schema.columns.index(column)
+
+
+def _listed(columns: Any) -> Any:
+    return () if columns is None else [columns] if np.isscalar(columns) else columns
 
 
 def _by_column(schema: Schema, values: Any, default: Any = None) -> Any:
@@ -145,7 +151,7 @@ class Monotone(Constraint):
 
     def limits(self, data: Dataset) -> Limits:
         rising, falling = (
-            {_position(data.schema, column) for column in ([side] if np.isscalar(side) else side)}
+            {_position(data.schema, column) for column in _listed(side)}
             for side in (self.increasing, self.decreasing)
         )
         if both := rising & falling:
@@ -183,7 +189,7 @@ class WeightConstraint(Constraint):
     name: str = field(default="weights", kw_only=True)
 
     def limits(self, data: Dataset) -> Limits:
-        is_table = column_names(self.A) or sp.issparse(self.A) or np.ndim(self.A) == 2
+        is_table = getattr(self.A, "ndim", 1) == 2  # a frame has items too
         A = self.A if is_table else _by_column(data.schema, self.A, 0.0)
         matrix = data.schema.conform(A, f"constraints: A of {self.name!r}")
         return self._limits(matrix, self.lower, self.upper)
@@ -216,7 +222,8 @@ class ValueConstraint(Constraint):
 
 
 def as_constraints(constraints: Any) -> tuple[Constraint, ...]:
-    listed = [constraints] if isinstance(constraints, Constraint) else constraints or ()
+    listed = [constraints] if isinstance(constraints, Constraint) else constraints
+    listed = () if listed is None else listed
     if not isinstance(listed, Sequence) or not all(isinstance(c, Constraint) for c in listed):
         raise InputError(
             "constraints must be a list of WeightBounds, Monotone, WeightConstraint and "

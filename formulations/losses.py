@@ -57,7 +57,7 @@ class DualTerm:
             absolute=self.absolute,
             quadratic=self.quadratic and self.quadratic / cost,
             entropy=self.entropy and sign * cost * live,
-            weight=weight / weight[live].mean(),
+            weight=weight / (weight.sum() / max(live.sum(), 1) or 1.0),
         )
 
     def reach(self, distance: float) -> float:
@@ -80,14 +80,18 @@ class Loss(ABC):
 
     tunable: ClassVar[tuple[str, ...]] = ()  # fields that become CVXPY parameters
     formula: ClassVar[str] = "loss(z)"  # for printing
-    slack_form: ClassVar[tuple[str, ...]] = ()  # for printing `primal`: a cost, then constraints
+
+    @property
+    def slack_form(self) -> tuple[str, ...]:
+        """For printing `primal`: a cost, then constraints."""
+        return ()
 
     @abstractmethod
     def expression(self, z: Any) -> Any:
         """ℓ(z), element by element, in CVXPY."""
 
     def dual(self) -> DualTerm | None:
-        """The dual term. A loss without one is certified by the general checker, and has no dual."""
+        """The dual term. Without one there is no dual, and the general checker certifies."""
         return None
 
     def primal(self, z: Any) -> Epigraph:
@@ -97,6 +101,9 @@ class Loss(ABC):
     def __call__(self, z: Any) -> Array:
         """ℓ(z) for numbers."""
         return np.asarray(self.expression(cp.Constant(np.asarray(z, dtype=float))).value)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}()"
 
 
 class MarginLoss(Loss):
@@ -131,7 +138,13 @@ class Hinge(MarginLoss):
     """max(0, margin − z)."""
 
     margin: float = 1.0
-    slack_form = ("ξᵢ", "z ≥ 1 − ξᵢ", "ξᵢ ≥ 0")
+
+    def __post_init__(self) -> None:
+        checks.non_negative("margin", self.margin)
+
+    @property
+    def slack_form(self) -> tuple[str, ...]:
+        return "ξᵢ", f"z ≥ {self.margin:g} − ξᵢ", "ξᵢ ≥ 0"
 
     def expression(self, z: Any) -> Any:
         return cp.pos(self.margin - z)
@@ -314,13 +327,11 @@ REGRESSION_LOSSES: dict[str, type[Loss]] = {
 }
 
 
-def as_loss(loss: Any, kind: type[Loss]) -> Loss:
+def as_loss(loss: Any, kind: type) -> Loss:
     """A loss of this kind from a loss, a name, or a function that returns a CVXPY expression."""
-    if isinstance(loss, type):
-        raise InputError(f"loss: give an instance, such as {loss.__name__}(), not the class.")
     if isinstance(loss, Loss) and not isinstance(loss, kind):
         raise InputError(f"loss: this model needs a {kind.__name__}, and {loss!r} is not one.")
-    if not callable(loss):
+    if isinstance(loss, type) or not callable(loss):
         named = MARGIN_LOSSES if kind is MarginLoss else REGRESSION_LOSSES
         return checks.choice("loss", loss, named)()
     checked: Loss = loss if isinstance(loss, Loss) else _Given(loss)
@@ -336,12 +347,22 @@ class _Given(MarginLoss, RegressionLoss):
     def expression(self, z: Any) -> Any:
         return self.function(z)
 
+    def __repr__(self) -> str:
+        return str(getattr(self.function, "__name__", self.function))
+
 
 def require_consistent(loss: Loss) -> None:
     """Refuse a loss that is not convex, or whose dual term belongs to some other loss."""
     z = np.concatenate([np.linspace(-4, 4, 161), np.outer([-1, 1], [1e-3, 1e-2, 10, 30]).ravel()])
-    expression = loss.expression(cp.Variable(len(z)))
-    if not (getattr(expression, "shape", None) == z.shape and expression.is_convex()):
+    try:
+        expression = loss.expression(cp.Variable(len(z)))
+    except Exception as error:  # CVXPY raises a bare Exception for some misuses
+        raise InputError(
+            f"loss: {loss!r} failed on a CVXPY variable. Write it with CVXPY's atoms, such as "
+            "cp.pos and cp.exp, and not with NumPy's functions."
+        ) from error
+    is_expression = isinstance(expression, cp.Expression)
+    if not (is_expression and expression.shape == z.shape and expression.is_convex()):
         raise InputError(
             "loss: its expression must be convex by CVXPY's rules, with one value for each row."
         )

@@ -11,6 +11,7 @@ from formulations import checks
 from formulations.compute.threads import using_threads
 from formulations.display import Table, Tabular
 from formulations.errors import InputError
+from formulations.kernels.standard import Precomputed
 from formulations.models.base import Model
 from solvers.dispatch import solve
 from solvers.proof.certificate import Condition
@@ -43,6 +44,12 @@ class Comparison(Tabular):
 
     def __bool__(self) -> bool:
         return self.ok
+
+    def to_frame(self) -> Any:
+        """A pandas frame of the two solutions side by side, with one line for each row."""
+        import pandas as pd
+
+        return pd.concat([self.primal.to_frame(), self.dual.to_frame()], axis=1, keys=self.names)
 
     def table(self) -> Table:
         def proof(solution: Solution) -> str:
@@ -86,9 +93,9 @@ def compare(
             "compare takes one model, or two solutions of the same kind. To compare Programs, "
             "solve them first."
         )
-    elif len(first.beta) != len(second.beta):
+    elif not _on_like_data(first, second):
         raise InputError(
-            f"The solutions have {len(first.beta)} and {len(second.beta)} rows. "
+            "The two solutions differ in their number of rows or columns. "
             "compare takes solutions on the same data."
         )
     else:
@@ -97,6 +104,13 @@ def compare(
         names, route = ("first", "second"), route_of(leader)
     with using_threads():
         return Comparison(first, second, route.differences(first, second, tol), names)
+
+
+def _on_like_data(first: Solution, second: Solution) -> bool:
+    """A kernel matrix may stand for X, whose width is then unknown."""
+    predictors = first.predictor, second.predictor
+    widths = {p.schema.width for p in predictors if not isinstance(p.kernel, Precomputed)}
+    return len(first.beta) == len(second.beta) and len(widths) <= 1
 
 
 def _alike(first: Any, second: Any) -> bool:

@@ -82,7 +82,7 @@ def variant_solution(
     plain = assemble(model, certificate, fit, b_interval=(b, b))
     parts = {part.name: getattr(plain, part.name) for part in fields(plain)}
     for name, source in (("mu", "slack"), ("mu_hat", "slack_hat")):
-        parts[name] = duals[source] if np.shape(duals.get(source)) == f.shape else None
+        parts[name] = duals[source] if np.shape(duals.get(source, 0.0)) == f.shape else None
     duals.pop(F_LINK, None)
     parts |= {"values": values, "multipliers": duals | prices}
     if program.changes is not None:

@@ -1,4 +1,4 @@
-"""How a general convex Program is solved: in conic form, rescaled, and checked as it was written."""
+"""How any convex Program is solved: in conic form, rescaled, and checked as it was written."""
 
 from __future__ import annotations
 
@@ -8,17 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from formulations.errors import InputError, NotCertifiedError
+from formulations.errors import InputError
 from formulations.programs.program import Program
 from formulations.programs.rewriting import Rewriter
 from formulations.programs.variant import rewritten, snapshot
 from formulations.types import Array, cp
-from solvers.backends.adapters import Backend, in_order
+from solvers.backends.adapters import OSQP, Backend, in_order
 from solvers.backends.conic import Compiled, Restated
 from solvers.proof.certificate import Certificate
 from solvers.proof.general import Evidence, certify_general
 from solvers.search import Search
 from solvers.variant_report import F_LINK, VariantSolution, reports_alpha, variant_solution
+
+NEARLY_OPTIMAL = 1e-2
 
 
 class VariantSolve:
@@ -35,7 +37,10 @@ class VariantSolve:
         search, first = self.search, next(self._scalings())
         if solver:
             solver.require(first.problem)
-        for backend in [solver] if solver else in_order(first.problem):
+        # The polish needs a sharp guess of the rows that bind, which OSQP is slow to give.
+        backends = in_order(first.problem)
+        backends = backends[::-1] if isinstance(backends[0], OSQP) else backends
+        for backend in [solver] if solver else backends:
             for restated in self._scalings(first):
                 for settings in backend.ladder(search.tol):
                     status = self._attempt(backend, restated, settings)
@@ -117,22 +122,20 @@ class VariantSolve:
             if np.any(proof.get(self._linked.constraints[name].id, 0))
         ]
         raise InputError(
-            f"constraints: the problem is infeasible: nothing satisfies "
+            "constraints: the problem is infeasible: nothing satisfies "
             f"{' together with '.join(names) or 'the domains of its parts'}. Loosen or drop one."
         )
 
     def _result(self) -> VariantSolution:
-        try:
-            solution: VariantSolution = self.search.result()
-        except NotCertifiedError as error:
-            for attempt in error.attempts if error.reason != "limit" else ():
-                for status, cure in _CURES.items():
-                    if attempt.status == status:
-                        said = f"{attempt.solver} reports that the problem is {status}"
-                        raise InputError(
-                            f"There is no optimum to certify: {said}. {cure}"
-                        ) from error
-            raise
+        search = self.search
+        # A nearly optimal answer outweighs a solver's word that there is none.
+        if not (search.limited or (search.best and search.best[0].gap < NEARLY_OPTIMAL)):
+            for attempt in (attempt for attempt in search.attempts if attempt.status in _CURES):
+                raise InputError(
+                    f"There is no optimum to certify: {attempt.solver} reports that the problem "
+                    f"is {attempt.status}. {_CURES[attempt.status]}"
+                )
+        solution: VariantSolution = search.result()
         return solution
 
 
@@ -143,12 +146,14 @@ _CURES = {
 
 
 def _linked(program: Program) -> Program:
-    """The Program with f as a variable, if only the multiplier of f = Φw + b can give β."""
+    """The Program with Φw as a variable, if only the multiplier that links the two can give β."""
     if program.f is None or reports_alpha(program):
         return program
-    f = cp.Variable(program.f.shape)
-    rewrite = Rewriter([(program.f, f)])
-    link = f == program.f
-    linked = rewritten(program, rewrite, program.problem.objective, program.constraints)
-    constraints = {**linked.constraints, F_LINK: link}
+    # CVXPY flattens sums, so f itself is no part of f − y, but its first term is.
+    product = program.f.args[0] if isinstance(program.f, cp.AddExpression) else program.f
+    copy = cp.Variable(product.shape)
+    linked = rewritten(
+        program, Rewriter([(product, copy)]), program.problem.objective, program.constraints
+    )
+    constraints = {**linked.constraints, F_LINK: copy == product}
     return rewritten(program, Rewriter([]), linked.problem.objective, constraints)

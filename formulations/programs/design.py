@@ -77,7 +77,7 @@ class Design:
         return cp.sum_squares(self.matrix[rows].T @ beta)
 
     def centred(self, weight: Array) -> Design:
-        """The data about its mean, if it is dense. With a free intercept, the problem is the same."""
+        """Dense data about its mean. With a free intercept, the problem is the same."""
         if not isinstance(self.features, Explicit) or not matrices.is_dense(self.matrix):
             return self
         centre = weight @ self.data / weight.sum()

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 def statement(model: MarginModel, form: str) -> Statement:
     lines = {"primal": _primal, "dual": _dual, "geometric": _geometric}[form](model)
-    if model.classes is not None:
+    if model.classes is not None and model.classes.tolist() != [-1, 1]:
         negative, positive = model.classes.tolist()
         lines += [("", f"y = +1  “for {positive!r}, and −1 for {negative!r}”")]
     return Statement(f"{model.title()}, {form}", lines)
@@ -74,7 +74,7 @@ def _dual_formulas(model: MarginModel, C: str) -> tuple[str, ...]:
     term, a = model.term, "βᵢ" if model.is_regression else "αᵢ"
 
     def times(number: float, symbol: str) -> str:
-        return {1: "", -1: "−"}.get(number, f"{number:g} ") + symbol if number else "0"
+        return {1.0: "", -1.0: "−"}.get(number, f"{number:g} ") + symbol if number else "0"
 
     gain = ["+ Σᵢ yᵢ βᵢ"] * model.is_regression
     if term.linear:
@@ -89,6 +89,10 @@ def _dual_formulas(model: MarginModel, C: str) -> tuple[str, ...]:
         gain.append(f"− Σᵢ {a} log({a} / {C})")
     if term.entropy and term.upper < np.inf:
         gain.append(f"− Σᵢ ({C} − {a}) log(1 − {a} / {C})")
+    if "epsilon" in model.loss.tunable:
+        sides = (("αᵢ", -term.lower), ("α̂ᵢ", term.upper))
+        ranges = [f"0 ≤ {a} ≤ {times(end, C)}" if end < np.inf else f"{a} ≥ 0" for a, end in sides]
+        return " ".join(gain), ",  ".join(ranges)
     low = f"{times(term.lower, C)} ≤ " if term.lower > -np.inf else ""
     high = f" ≤ {times(term.upper, C)}" if term.upper < np.inf else ""
     return " ".join(gain), *([f"{low}{a}{high}"] if low or high else [])

@@ -61,7 +61,11 @@ class Program(Stated):
         return self.model.with_parameters(values) if values else self.model
 
     def statement(self) -> Statement:
-        statement: Statement = self.current_model().statement(self.form)
+        try:
+            statement: Statement = self.current_model().statement(self.form)
+        except InputError as error:  # printing must work whatever the parameters hold
+            statement = self.model.statement(self.form)
+            statement = Statement(statement.title, [*statement.lines, ("but now", f"“{error}”")])
         if self.changes is None:
             return statement
         changed = [

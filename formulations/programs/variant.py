@@ -16,10 +16,10 @@ if TYPE_CHECKING:
 
 def variant_of(program: Program, objective: Any, variables: Any, constraints: Any) -> Program:
     """See `Program.modified`."""
-    if not hasattr(program.model, "loss") or program.design is None:
+    if not hasattr(program.model, "limits") or program.problem.is_mixed_integer():
         raise InputError(
-            f"A Program of {type(program.model).__name__} has no variants. Start from a margin "
-            "model, or build on program.problem in plain CVXPY."
+            f"A Program of {type(program.model).__name__} has no variants. Start from a convex "
+            "margin model, or build on program.problem in plain CVXPY."
         )
     variables = _named("variables", variables, cp.Variable, "a cvxpy.Variable")
     changes = _named("constraints", constraints, cp.Constraint | None, "one CVXPY constraint")
@@ -29,10 +29,13 @@ def variant_of(program: Program, objective: Any, variables: Any, constraints: An
                 f"constraints: there is no {name!r} to remove. There are "
                 f"{list(program.constraints)}."
             )
+    for name in changes.keys() & program.model.limits.keys():
+        raise InputError(f"constraints: the model's own {name!r} has that name. Choose another.")
     leaves = [*program.variables.values(), *program.parameters.values()]
+    leaves += [ours for _, ours in program.lineage]  # `risk` may hold some that fell out of use
     twins = {id(leaf): twin(leaf) for leaf in leaves}
-    lineage = [(old, twins[id(new)]) for old, new in program.lineage if id(new) in twins]
-    lineage += [(leaf, twins[id(leaf)]) for leaf in leaves]
+    lineage = [(old, twins[id(new)]) for old, new in program.lineage]
+    lineage += {id(leaf): (leaf, twins[id(leaf)]) for leaf in leaves}.values()
 
     rewrite = Rewriter(lineage)
     kept = {name: c for name, c in {**program.constraints, **changes}.items() if c is not None}
@@ -132,6 +135,8 @@ def _require_convex(variant: Program) -> None:
     parts = {"objective": problem.objective}
     parts |= {f"constraints: {name!r}": c for name, c in variant.constraints.items()}
     for name, part in parts.items():
+        if _has_indicator(part):
+            raise InputError(f"{name} holds an indicator. Give its constraints in constraints=.")
         if not part.is_dcp():
             raise InputError(
                 f"{name} is not convex by CVXPY's rules (DCP), so no optimum can be certified. "
@@ -143,3 +148,8 @@ def _require_convex(variant: Program) -> None:
             f"The variant does not use {' or '.join(sorted(needed))}, so it has nothing to "
             "predict with. Build it from this Program's own variables."
         )
+
+
+def _has_indicator(node: Any) -> bool:
+    """CVXPY evaluates one with a fixed tolerance, which the checker could not see past."""
+    return isinstance(node, cp.transforms.indicator) or any(map(_has_indicator, node.args))

@@ -42,7 +42,7 @@ class Compiled:
         self.form = ConicForm(P, c, offset, A, b, Cones.of(data["dims"]))
 
     def solution(self, x: Array, z: Array) -> Any:
-        """A conic point as CVXPY's `Solution` of the problem, with `primal_vars` and `dual_vars`."""
+        """A conic point as the problem's `Solution`, with `primal_vars` and `dual_vars`."""
         found = SimpleNamespace(status="Solved", x=x, z=z, obj_val=0, solve_time=0, iterations=0)
         return self._chain.invert(found, self._inverse)
 
@@ -78,7 +78,7 @@ class Restated:
         return cp.sum_squares(cp.multiply(scales, self.x[used])) if len(used) else 0
 
     def _constraints(self) -> tuple[list[Any], list[Any]]:
-        """Those whose multipliers make up z, in order, and those that keep slacks in their cones."""
+        """Those whose multipliers make up z, in order, and those that keep slacks in cones."""
         A, b, x, cones = self.A, self.b, self.x, self.cones
         priced, memberships = [], []
         if cones.zero:
@@ -104,8 +104,9 @@ class Restated:
         if given is None or not (np.isfinite(x).all() and np.isfinite(given).all()):
             return []
         z = given / self.prices
-        exact = (x, z * self._binding(x, z)) if self.cones.curved else self._polished(x, z)
-        return [(self.units * x, self.prices * z) for x, z in (exact, (x, z))]
+        points = [] if self.cones.curved else [self._polished(x, z)]
+        points += [(x, z * self._binding(x, z)), (x, z)]
+        return [(self.units * x, self.prices * z) for x, z in points]
 
     def _binding(self, x: Array, z: Array) -> Array:
         """All rows but the inequalities whose slack is above their multiplier."""
@@ -114,13 +115,13 @@ class Restated:
         return binding
 
     def _polished(self, x: Array, z: Array) -> tuple[Array, Array]:
-        """Guess the rows that bind, solve their KKT equations, and repeat until the guess stands."""
+        """Guess the rows that bind, solve their KKT equations, and repeat until that stands."""
         binding = self._binding(x, z)
         for _ in range(MOST_GUESSES):
             A = self.A[np.flatnonzero(binding)]
             system = sp.block_array([[self.P, A.T], [A, None]], format="csc")
             shift = REGULARISATION * np.r_[np.ones(len(x)), -np.ones(A.shape[0])]
-            factors = splu(sp.csc_array(system + sp.diags_array(shift)))
+            factors = splu(sp.csc_array(system + sp.diags_array(shift)), "MMD_AT_PLUS_A")
             point, right = np.r_[x, z[binding]], np.r_[-self.c, self.b[binding]]
             for _ in range(REFINEMENTS):
                 point += factors.solve(right - system @ point)

@@ -91,7 +91,7 @@ def signed_prices(model: MarginModel, prices: Mapping[str, Any]) -> dict[str, Ar
     for name, limits in model.limits.items():
         signed = np.zeros(len(limits.entries))
         for side, sign, rows, _ in limits.sides():
-            if np.shape(price := prices.get(f"{name}_{side}")) == rows.shape:
+            if np.shape(price := prices.get(f"{name}_{side}", 0.0)) == rows.shape:
                 signed[rows] += sign * price
         multipliers[name] = limits.spread(signed)
     return multipliers
@@ -143,8 +143,9 @@ def _primal_parts(s: MarginSolution, w: Array) -> tuple[dict[str, Any], dict[str
         "margin": s.alpha,
         "tube": s.alpha,
         "tube_hat": s.alpha_hat,
-        "slack": 0 * s.alpha if s.mu is None else s.mu,
-        "slack_hat": 0 * s.alpha if s.mu_hat is None else s.mu_hat,
+        # With no bound on α the cost is (ξ + ξ̂)², whose slope in either slack is α + α̂.
+        "slack": s.alpha_hat if s.mu is None else s.mu,
+        "slack_hat": s.alpha if s.mu_hat is None else s.mu_hat,
         "link": s.alpha if s.alpha_hat is None else s.alpha_hat - s.alpha,
     }
     return values, duals

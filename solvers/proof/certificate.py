@@ -4,8 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
 
 from formulations.display import Table, Tabular
+from formulations.errors import InputError
 from formulations.types import Array
 
 DUALITY_GAP = "a duality gap computed from the data"
@@ -65,6 +69,16 @@ class Certificate(Tabular):
 
     def __bool__(self) -> bool:
         return self.ok
+
+    def to_frame(self) -> Any:
+        """A pandas frame with each row's part of the gap."""
+        import pandas as pd
+
+        if self.row_gaps is None:
+            raise InputError(
+                f"A proof by {self.basis} does not split by row. Read .conditions instead."
+            )
+        return pd.DataFrame({"gap": np.asarray(self.row_gaps)}).rename_axis("row")
 
     def table(self) -> Table:
         gap = Condition(self.gap + self.rounding, self.tol)

@@ -1,7 +1,7 @@
 """The checker of any convex CVXPY problem, at the values that its variables hold.
 
 The objective and the constraints are evaluated as the user wrote them. The bound on the optimum
-comes from `conic`. The gap is the distance between the two, plus each violation at its price.
+comes from `conic`. The gap is the distance between the two, once each violation is paid for.
 """
 
 from __future__ import annotations
@@ -22,7 +22,7 @@ BY_ROW = ("margin", "slack", "tube", "tube_hat", "slack_hat")
 
 
 class Evidence(NamedTuple):
-    """What the conic form says. `prices` go by constraint, and `sizes` by variable, under its id."""
+    """What the conic form says. `prices` go by a constraint's id, and `sizes` by a variable's."""
 
     bound: Bound
     prices: Mapping[int, Any]
@@ -68,7 +68,8 @@ def certify_general(
             unspent.add(name, np.where(price == 0, 0, price * np.abs(excess)))
             owed += float(np.sum(price * violation))
 
-    gap = abs(objective - bound.value) + owed
+    # An objective below the bound was bought with violations, whatever their prices say.
+    gap = max(objective + owed - bound.value, bound.value - objective, owed)
     scale = max(abs(objective), bound.floor_at(objective)) if math.isfinite(gap) else bound.floor
     conditions = {
         "primal_feasibility": outside.worst.condition(outside.worst.largest, tol, outside.naming),
@@ -114,7 +115,7 @@ def _excess(constraint: Any) -> Array:
         return _power_excess(bases, np.array([exponent, 1 - exponent]), values[2].ravel(), 0)
     if isinstance(constraint, cp.PowConeND):
         return _power_excess(values[0], constraint.alpha.value, values[1], constraint.axis)
-    return np.abs(np.asarray(constraint.residual, dtype=float))
+    return np.asarray(np.abs(constraint.residual), dtype=float)
 
 
 def _power_excess(bases: Array, exponents: Array, z: Array, axis: int) -> Array:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -20,6 +20,7 @@ from solvers.clock import Clock
 from solvers.margin_solve import MarginSolve
 from solvers.native.engine import Native
 from solvers.proof.certificate import Certificate, Condition
+from solvers.proof.duality import Worst
 from solvers.proof.representer import RepresenterCheck, measure_representer
 from solvers.report import Answer, check, solution_of
 from solvers.routes.base import Given, Route, Solver, model_of
@@ -41,9 +42,14 @@ class MarginRoute(Route):
 
     def check_kkt(self, subject: Any, given: Given, tol: float) -> Certificate:
         model = model_of(subject)
-        return check(
-            model, *_completed(model, _answer(subject, model, given), tol), tol
-        ).certificate
+        for answer in _readings(subject, model, given):
+            certificate = check(model, *_completed(model, answer, tol), tol).certificate
+            if not certificate.ok:
+                break
+        if isinstance(subject, Program) and subject.variables.keys() & {"xi", "z"}:
+            slacks = _slack_condition(subject, model, certificate)
+            return replace(certificate, conditions={**certificate.conditions, "slacks": slacks})
+        return certificate
 
     def check_representer(self, subject: Any, given: Given, tol: float) -> RepresenterCheck:
         model = model_of(subject)
@@ -134,6 +140,28 @@ def _answer(subject: Any, model: MarginModel, given: Given) -> Answer:
     )
 
 
+def _readings(subject: Any, model: MarginModel, given: Given) -> Iterator[Answer]:
+    """The subject's answer. A solution holds α and β, and if they disagree, both are judged."""
+    yield (answer := _answer(subject, model, given))
+    if isinstance(subject, MarginSolution) and isinstance(subject.beta, np.ndarray):
+        alpha, twin = subject.alpha, subject.alpha_hat
+        implied = model.sign * alpha if twin is None else twin - alpha
+        if model.penalty.ridge and not np.array_equal(implied, subject.beta):
+            yield replace(answer, beta=subject.beta if model.has_explicit_features else implied)
+
+
+def _slack_condition(program: Program, model: MarginModel, certificate: Certificate) -> Condition:
+    """Whether a primal holds the slacks that the checker derives from its w and b."""
+    own = {name: c for name, c in program.constraints.items() if c.shape == program.f.shape}
+    slacks = {variable.id for name, variable in program.variables.items() if name not in ("w", "b")}
+    short = [c.residual for c in own.values() if slacks & {x.id for x in c.variables()}]
+    worst = Worst.of(np.max([np.zeros(model.data.n), *map(np.abs, short)], axis=0) / model.unit)
+    problem = model.problem()
+    scale = max(abs(certificate.objective), problem.unit * problem.beta_unit)
+    overpaid = abs(program.problem.objective.value - certificate.objective) / scale
+    return worst.condition(float(np.max([worst.largest, overpaid])), certificate.tol**0.5, int)
+
+
 def read_answer(given: Given, model: MarginModel) -> Answer:
     def by_row(name: str, values: Any) -> Array:
         return checks.vector(name, values, model.data.n, finite=False)
@@ -176,12 +204,16 @@ def _intercept(given: Given, model: MarginModel) -> float | None:
 
 
 def _prices(given: Given, model: MarginModel) -> dict[str, Array]:
+    if not isinstance(given.multipliers, Mapping | None):
+        raise InputError("multipliers must map each constraint's name to its shadow prices.")
     prices = {}
     for name, values in (given.multipliers or {}).items():
         if name not in model.limits:
             raise InputError(f"multipliers: {name!r} is not among {list(model.limits)}.")
         size, counted = model.limits[name].size, "the constraint has {} entries"
         prices[name] = checks.vector(name, np.ravel(values), size, counted, finite=False)
+        for entry in np.setdiff1d(np.flatnonzero(prices[name]), model.limits[name].entries):
+            raise InputError(f"multipliers: entry {entry} of {name!r} has no bound. Give it 0.")
     return prices
 
 
