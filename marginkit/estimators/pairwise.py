@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from formulations.compute.threads import spread_map, using_threads
+from formulations.compute.threads import parallel_map, spread_map, using_threads
 from formulations.data import Dataset
 from formulations.errors import MarginKitError, NotSeparableError
 from formulations.kernels.base import Kernel
@@ -35,7 +35,9 @@ def solve_pairs(
     # The largest go first, so that no thread is left with one at the end.
     order = sorted(range(len(pairs)), key=lambda k: -len(pairs[k].rows))
     with using_threads(n_jobs):
-        outcomes = spread_map(job, [(pairs[k], pairs[k].data(data, kernel)) for k in order])
+        # Each job holds only its own rows, which is all that a cluster should be sent.
+        items = parallel_map(lambda k: (pairs[k], pairs[k].data(data, kernel)), order)
+        outcomes = spread_map(job, items)
     return [outcomes[position] for position in np.argsort(order)]
 
 

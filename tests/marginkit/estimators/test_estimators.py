@@ -239,7 +239,7 @@ def test_a_failed_refit_keeps_the_old_model():
 
 @pytest.mark.parametrize("data", [TWO, FOUR])
 def test_the_users_limit_keeps_the_best_answer(data):
-    with pytest.warns(ConvergenceWarning, match="max_iter"):
+    with pytest.warns(ConvergenceWarning, match="limit"):
         fitted = SVC(max_iter=2).fit(*data)
     assert (fitted.certificate_.ok, fitted.fit_status_) == (False, 1)
     assert np.isin(fitted.predict(NEW), data[1]).all()
