@@ -64,7 +64,7 @@ def _round(
     aim: float,
     cap: int,
 ) -> tuple[int, Array]:
-    """Solve the block: roughly, and then to `aim` if no other row wants in. Gives the next block."""
+    """Solve the block roughly, then to `aim` if no other row wants in. Gives the next block."""
     size = len(block)
     K, own = np.empty((size, size)), np.empty((len(table), size))
     columns, ends = np.empty(size, np.uint32), np.zeros(group.max() + 2, np.int64)

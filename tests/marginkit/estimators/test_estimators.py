@@ -1,6 +1,9 @@
 import inspect
+import io
 import pickle
+import sys
 
+import cvxpy as cp
 import numpy as np
 import pandas as pd
 import pytest
@@ -295,3 +298,11 @@ def test_linear_kernel_lda_is_fishers():
     assert list(ours.transform(X).columns) == ["kernellda0", "kernellda1"]
     first = KernelLDA(kernel="linear", n_components=1).fit_transform(X, y)
     assert abs(np.corrcoef(first.T, theirs.transform(X)[:, 0])[0, 1]) == pytest.approx(1)
+
+
+def test_pairs_that_reach_cvxpy_leave_stdout_alone(monkeypatch):
+    monkeypatch.setattr(sys, "stdout", stdout := io.StringIO())
+    fitted = SVC(kernel="linear", loss=lambda z: cp.square(cp.pos(1 - z))).fit(*FOUR)
+    assert sys.stdout is stdout
+    expected = SVC(kernel="linear", loss="squared_hinge").fit(*FOUR)
+    assert fitted.coef_ == pytest.approx(expected.coef_, abs=1e-3)
