@@ -73,7 +73,9 @@ def variant_solution(
     else:
         w, b = duals.get("stationarity", 0 * combination), duals.get("balance", 0.0)
     # Under most penalties w is a multiple of Φᵀβ, and then its coefficients are that multiple of β.
-    multiple = w @ combination / (combination @ combination or 1.0)
+    # With no penalty Φᵀβ is 0 to rounding, and says nothing.
+    squared, uncancelled = combination @ combination, by_row**2 @ design.features.diagonal
+    multiple = w @ combination / squared if squared > 1e-12 * uncancelled else 0.0
     coefficients = design.coefficients(w, multiple * by_row)
 
     levels = {k: v for k in ("rho", "epsilon") if isinstance(v := values.get(k), float)}

@@ -30,7 +30,7 @@ class VariantSolve:
         self.program, self.search = snapshot(program), search
         self._linked = _linked(self.program)
         self.compiled = Compiled(self._linked.problem)
-        self.evidence: Evidence | None = None  # for the highest bound so far
+        self.evidence: list[Evidence] = []  # from each answer so far
         self._best: tuple[Array, float] | None = None  # an answer's x and its objective's size
 
     def solve(self, solver: Backend | None) -> VariantSolution:
@@ -82,8 +82,7 @@ class VariantSolve:
             for name, constraint in program.constraints.items()
         }
         evidence = Evidence(bound, prices, self._by_variable(form.reach(x)))
-        if self.evidence is None or bound.value > self.evidence.bound.value:
-            self.evidence = evidence
+        self.evidence.append(evidence)
         values = {name: found.primal_vars[v.id] for name, v in program.variables.items()}
         certificate = self.certify(values, self.search.tol, evidence)
         duals = {name: found.dual_vars.get(c.id) for name, c in self._linked.constraints.items()}

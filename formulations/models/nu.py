@@ -170,6 +170,19 @@ class NuRegression(NuModel):
         cost = parameters["C"] * (self.nu * weight.sum() * epsilon + weight @ slacks.cost)
         return Epigraph(cost, {**slacks.variables, "epsilon": epsilon}, slacks.constraints)
 
+    def topped_up(
+        self, beta: Any, halves: tuple[Array, Array] | None = None
+    ) -> tuple[Array, Array]:
+        """α and α̂, raised together until they spend the budget.
+
+        Where the tube closes (ε = 0) β alone may spend less, and a row then has both.
+        """
+        alpha, alpha_hat = halves or (np.maximum(-beta, 0), np.maximum(beta, 0))
+        room = np.maximum(self.C * self.data.weight - np.maximum(alpha, alpha_hat), 0)
+        spare = (self.budget - alpha.sum() - alpha_hat.sum()) / 2
+        extra = room * spare / room.sum() if 0 < spare <= room.sum() else 0.0
+        return alpha + extra, alpha_hat + extra
+
     def data_rows(self, split: bool) -> tuple[Terms, Array, Array]:
         sides = np.repeat(np.eye(2), self.data.n, axis=1)
         return super().data_rows(True)[0], sides, np.array([-0.5, 0.5]) * self.budget

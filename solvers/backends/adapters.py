@@ -6,6 +6,7 @@ import contextlib
 import importlib.util
 import io
 import math
+import threading
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -14,6 +15,8 @@ from typing import Any, ClassVar
 from formulations.errors import InputError, MissingExtraError
 from formulations.types import cp
 from solvers.clock import Clock
+
+_ONE_AT_A_TIME = threading.RLock()  # stdout and the warning filters belong to the whole process
 
 
 class Backend(ABC):
@@ -79,7 +82,7 @@ class Backend(ABC):
 @contextlib.contextmanager
 def quietly() -> Iterator[None]:
     """Without the solvers' warnings and chatter: the checker has the last word."""
-    with warnings.catch_warnings(), contextlib.redirect_stdout(io.StringIO()):
+    with _ONE_AT_A_TIME, warnings.catch_warnings(), contextlib.redirect_stdout(io.StringIO()):
         warnings.simplefilter("ignore")
         yield
 

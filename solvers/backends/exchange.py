@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from formulations.errors import InputError
 from formulations.family import L1_ROWS, Problem
 from formulations.models.margin import MarginModel
+from formulations.models.nu import NuRegression
 from formulations.programs.primal import resting_place
 from formulations.programs.program import Program
 from formulations.types import Array
@@ -102,6 +104,10 @@ def write(program: Program, problem: Problem, checked: Checked, solution: Margin
     model, design = solution.model, program.design
     assert design is not None
     w, _, beta = checked.point
+    if isinstance(model, NuRegression):
+        alpha, hat = model.topped_up(folded(model, problem, beta)[: model.data.n])
+        cost = model.C * model.data.weight
+        solution = replace(solution, alpha=alpha, alpha_hat=hat, mu=cost - alpha, mu_hat=cost - hat)
     w = design.weights(folded(model, problem, w) if problem.has_kernel else w)
     prices, surplus = {}, {}
     for name, limits in model.limits.items():

@@ -61,8 +61,8 @@ class ConicForm:
         """
         squares = sp.hstack([self.A, sp.csr_array(self.b[:, None])], format="csr").power(2)
         squares.eliminate_zeros()
-        in_row = self.cones.pooled(np.diff(squares.indptr))
-        in_column = np.bincount(squares.indices, minlength=squares.shape[1])
+        counts = _significance(squares)
+        in_row, in_column = self.cones.pooled(counts.sum(axis=1)), counts.sum(axis=0)
         rows, columns = np.ones(len(self.b)), np.ones(squares.shape[1])
         for _ in range(MOST_SWEEPS):
             before, columns = columns, _ratio(in_column, squares.T @ rows)
@@ -89,10 +89,12 @@ class ConicForm:
         """The bound that the multipliers `given` prove, with L expanded about x."""
         z, reach, bend = self.cones.into_dual(given), self.reach(x), self.P @ x
         lagrangian = x @ (bend / 2 + self.c) + self.offset + z @ (self.A @ x - self.b)
-        gradient = np.abs(bend + self.c + self.A.T @ z)
+        # A gradient within the last bits of its own terms is as near 0 as float64 can show.
+        terms = np.abs(bend) + np.abs(self.c) + abs(self.A).T @ np.abs(z)
+        gradient = np.maximum(np.abs(bend + self.c + self.A.T @ z) - 4 * EPS * terms, 0)
         step = np.minimum(reach, _ratio(gradient, 2 * self.curvature, otherwise=np.inf))
         sizes = abs(self.A) @ np.abs(x) + np.abs(self.b)
-        summed = np.abs(x) @ (np.abs(bend) + np.abs(self.c)) + abs(self.offset) + np.abs(z) @ sizes
+        summed = 4 * np.abs(x) @ terms + abs(self.offset) + np.abs(z) @ np.abs(self.b)
         return Bound(
             value=float(lagrangian - gradient @ step),
             descent=float(gradient @ step),
@@ -106,6 +108,19 @@ class ConicForm:
         z = self.cones.into_dual(z)
         noise = 1e3 * EPS * np.abs(self.b) @ np.abs(z)
         return bool(-self.b @ z > 1e6 * np.abs(self.A.T @ z) @ self.units + noise)
+
+
+def _significance(squares: Matrix) -> Matrix:
+    """1 for each entry, but less for one that is dwarfed in both its row and its column.
+
+    A kernel's factor has many such entries, which no scaling should try to bring up to 1.
+    """
+    entries = sp.coo_array(squares)
+    if entries.nnz:
+        in_row, in_column = (entries.max(axis=axis).toarray().ravel() for axis in (1, 0))
+        rival = np.minimum(in_row[entries.row], in_column[entries.col])
+        entries.data = np.minimum(100 * entries.data / rival, 1)
+    return entries
 
 
 def _ratio(top: Array, bottom: Array, otherwise: float = 1.0) -> Array:

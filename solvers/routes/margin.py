@@ -13,6 +13,7 @@ from formulations import checks
 from formulations.errors import InputError, NotCertifiedError
 from formulations.family import L1_ROWS, Point, Problem
 from formulations.models.margin import MarginModel
+from formulations.models.nu import NuModel, NuRegression
 from formulations.programs.program import Program
 from formulations.types import Array
 from solvers.backends import exchange
@@ -219,10 +220,18 @@ def _prices(given: Given, model: MarginModel) -> dict[str, Array]:
 
 def _completed(model: MarginModel, answer: Answer, tol: float) -> tuple[Problem, Point]:
     """The answer as a point, with any missing multipliers taken from a solve of our own."""
-    if answer.beta is None or answer.multipliers.keys() != model.limits.keys():
+    # A ν form's two intercepts can be found one at a time, unless a constraint on f joins them.
+    joined = isinstance(model, NuModel) and any(part.on_values for part in model.limits.values())
+    joined = joined and model.family_intercepts(answer.intercepts) is None
+    if joined or answer.beta is None or answer.multipliers.keys() != model.limits.keys():
         ours = Answer.of(_best_solution(model, tol), model)
         beta = ours.beta if answer.beta is None else answer.beta
         answer = replace(answer, beta=beta, multipliers={**ours.multipliers, **answer.multipliers})
+        if joined:
+            known = {name: v for name, v in answer.intercepts.items() if v is not None}
+            answer = replace(answer, intercepts={**ours.intercepts, **known})
+    if isinstance(model, NuRegression):
+        answer = replace(answer, halves=model.topped_up(answer.beta, answer.halves))
     problem = model.problem(split=answer.halves is not None)
     point = answer.point(model, problem)
     if len(point.b) == 2 and answer.intercepts.get("b") is not None:

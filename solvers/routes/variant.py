@@ -53,8 +53,8 @@ class VariantRoute(Route):
             values = _completed(program, values, tol)
         run = VariantSolve(program, _search(tol))
         _best_solution(run)
-        assert run.evidence is not None
-        certificate = run.certify(values, tol, run.evidence)
+        verdicts = (run.certify(values, tol, evidence) for evidence in run.evidence)
+        certificate = min(verdicts, key=lambda found: (not found.ok, found.gap + found.rounding))
         return replace(certificate, notes=(*certificate.notes, FRESH_MULTIPLIERS))
 
     def check_representer(self, subject: Any, given: Given, tol: float) -> RepresenterCheck:

@@ -180,3 +180,31 @@ def test_a_nu_so_small_that_w_is_zero(form):
     model = mk.NuMargin(X[:, 2:3], y, nu=0.1)
     with pytest.raises(mk.InputError, match="Use a larger nu"):
         mk.solve(model if form == "model" else getattr(model, form)())
+
+
+@pytest.mark.parametrize("form", ["primal", "dual"])
+def test_a_tube_that_closes(form):
+    model = mk.NuRegression(X[:6], targets[:6], C=100)
+    program = getattr(model, form)()
+    solution = mk.solve(program)
+    assert solution.epsilon == pytest.approx(0, abs=1e-9)
+    assert np.abs(solution.beta).sum() < model.budget
+    assert max(np.max(c.violation()) for c in program.constraints.values()) < 1e-9
+    assert mk.check_kkt(solution).ok
+    assert mk.check_kkt(program).ok
+    assert not mk.check_kkt(model, beta=solution.beta / 2).ok
+
+
+def test_w_alone_under_a_constraint_that_joins_both_intercepts():
+    model = mk.NuRegression(X, targets, constraints=mk.ValueConstraint(NEW[:1], lower=20))
+    w = mk.solve(model).w
+    assert mk.check_kkt(model, w=w).ok
+    assert not mk.check_kkt(model, w=1.01 * w).ok
+
+
+def test_a_nu_form_with_two_bounds_on_one_point():
+    x = [-0.54, -1.06, 0.44, -0.4, 0.92, 0.95, -0.51, 1.5, -1.07, -1.51, -0.95, -0.56, 0.63, 1.95]
+    rule = mk.ValueConstraint([1, 1], lower=[0.84, None], upper=[None, 1.89])
+    options = {"kernel": mk.Polynomial(2, 1, 1), "constraints": rule}
+    model = mk.NuRegression(x, -0.547 * np.array(x), C=0.01, **options)
+    assert mk.compare(mk.solve(model), mk.solve(model.primal())).ok

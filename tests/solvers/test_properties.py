@@ -11,12 +11,13 @@ import marginkit as mk
 
 CLASSIFYING = ("hinge", "squared_hinge", "exponential", "logistic")
 REGRESSING = ("epsilon_insensitive", "squared", "huber", "quantile")
+KERNELS = ("linear", mk.RBF(0.5))
 powers = st.integers(-4, 4).map(lambda k: 10.0**k)
 seeds = st.integers(0, 99).map(np.random.default_rng)
 
 
 @st.composite
-def models(draw, losses=CLASSIFYING + REGRESSING, kernels=("linear", mk.RBF(0.5))):
+def models(draw, losses=CLASSIFYING + REGRESSING, kernels=KERNELS):
     n, d = draw(st.integers(2, 14)), draw(st.integers(1, 3))
     X = draw(arrays(float, (n, d), elements=st.integers(-4, 4), fill=st.nothing())) / 2
     y = draw(arrays(float, n, elements=st.integers(-3, 3), fill=st.nothing()))

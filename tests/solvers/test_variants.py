@@ -259,6 +259,18 @@ def test_an_optimum_of_zero_is_not_called_unbounded(C):
     assert mk.check_kkt(variant).ok
 
 
+def test_a_kernel_variant_with_no_penalty_predicts_what_was_certified():
+    solution = mk.solve(mk.Perceptron(X[:, :1], y, kernel="poly").primal().modified())
+    assert_allclose(solution.decision_function(X[:, :1]), solution.f, atol=1e-9)
+
+
+@pytest.mark.parametrize("gamma", [0.5, 5])
+def test_a_kernel_factor_full_of_tiny_entries(gamma):
+    options = {"kernel": mk.RBF(gamma), "sample_weight": np.arange(40) % 3, "intercept": False}
+    model = mk.EpsilonSVR(np.round(2 * X[:, 0]), targets, C=0.01, **options)
+    assert mk.compare(mk.solve(model.primal().modified()), mk.solve(model)).ok
+
+
 def test_only_margin_models_have_variants():
     with pytest.raises(mk.InputError, match="KLDA has no variants"):
         mk.KLDA(X, y).primal().modified()
