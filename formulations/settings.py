@@ -19,7 +19,7 @@ def configured_kernel(kernel: Any, **settings: Any) -> Kernel:
 
 def configured_loss(loss: Any, **settings: Any) -> Loss:
     """The same for a regression's loss."""
-    chosen = as_loss(loss, RegressionLoss)  # type: ignore[type-abstract]
+    chosen = as_loss(loss, RegressionLoss)
     return _configured(chosen, settings) if isinstance(loss, str) else chosen
 
 

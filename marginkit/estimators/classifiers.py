@@ -203,7 +203,7 @@ class SVC(_OneAgainstOne):
     penalty: Any = "l2"
 
     def _builder(self) -> Builder:
-        loss = as_loss(self.loss, MarginLoss)  # type: ignore[type-abstract]
+        loss = as_loss(self.loss, MarginLoss)
         if not (isinstance(self.C, float | np.floating) and np.isposinf(self.C)):
             return partial(SoftMargin, C=self.C, loss=loss, penalty=self.penalty)
         if loss not in (Hinge(), SquaredHinge()):

@@ -281,7 +281,7 @@ def test_pairs_go_through_an_active_joblib_back_end():
     import joblib
 
     distributed = pytest.importorskip("distributed")
-    settings = {"processes": False, "n_workers": 1, "dashboard_address": None}
+    settings = {"processes": False, "n_workers": 1, "dashboard_address": "127.0.0.1:0"}
     with distributed.Client(**settings) as client, joblib.parallel_config(backend="dask"):
         with distributed.get_task_stream(client) as stream:
             spread = SVC().fit(*FOUR)
