@@ -12,6 +12,7 @@ from formulations import checks, scatter
 from formulations.kernels import base, standard
 from formulations.models import zero_one
 from formulations.programs import design
+from marginkit.command import libsvm_file
 from solvers.native import engine, systems
 from solvers.perceptron import run
 
@@ -60,6 +61,7 @@ def test_the_api_pages_arguments_and_defaults_are_the_real_ones(module):
         f"| {systems.MOST_FEATURES:,} explicit features |",
         f"| {standard.MOST_MONOMIAL_ENTRIES:,} entries of polynomial",
         f"| {run.MOST_PATH_ENTRIES:,} entries |",
+        f"| {libsvm_file.MOST_COLUMNS:,} columns |",
         f"below {checks.LARGEST:g} in size".replace("+", ""),
         f"at most {engine.DEFAULT_MEMORY / 2**30:g} GiB",
         f"on all rows up to {base.PSD_TEST_ROWS:,},",
