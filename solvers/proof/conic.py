@@ -73,8 +73,10 @@ class ConicForm:
         if self.b.any():
             return np.asarray(units)
         # Constraints with no constant fix no scale: take it from the objective's two parts.
-        slope, bend = np.abs(self.c) @ units, self.P.diagonal() @ units**2
-        return np.asarray(units * (slope / bend if slope and bend else 1.0))
+        slope, bends = np.abs(self.c) @ units, self.P.diagonal() * units**2
+        if slope and bends.any():
+            units *= slope / bends[bends > 0].min() / len(units)
+        return np.asarray(units)
 
     @cached_property
     def costs(self) -> Array:
@@ -83,7 +85,9 @@ class ConicForm:
         return np.asarray(costs[costs > 0] if costs.any() else np.ones(1))
 
     def reach(self, x: Array) -> Array:
-        return np.asarray(np.maximum(np.abs(x), self.units))
+        """Each xⱼ's size or its unit. The units grow if x as a whole has outgrown them."""
+        stretch = max(float(np.mean(np.abs(x) / self.units)), 1.0)
+        return np.asarray(np.maximum(np.abs(x), stretch * self.units))
 
     def bound(self, x: Array, given: Array) -> Bound:
         """The bound that the multipliers `given` prove, with L expanded about x."""
@@ -92,7 +96,7 @@ class ConicForm:
         # A gradient within the last bits of its own terms is as near 0 as float64 can show.
         terms = np.abs(bend) + np.abs(self.c) + abs(self.A).T @ np.abs(z)
         gradient = np.maximum(np.abs(bend + self.c + self.A.T @ z) - 4 * EPS * terms, 0)
-        step = np.minimum(reach, _ratio(gradient, 2 * self.curvature, otherwise=np.inf))
+        step = np.where(self.curvature > 0, _ratio(gradient, 2 * self.curvature), reach)
         sizes = abs(self.A) @ np.abs(x) + np.abs(self.b)
         summed = 4 * np.abs(x) @ terms + abs(self.offset) + np.abs(z) @ np.abs(self.b)
         return Bound(
@@ -123,5 +127,5 @@ def _significance(squares: Matrix) -> Matrix:
     return entries
 
 
-def _ratio(top: Array, bottom: Array, otherwise: float = 1.0) -> Array:
-    return np.asarray(np.divide(top, bottom, out=np.full(len(top), otherwise), where=bottom > 0))
+def _ratio(top: Array, bottom: Array) -> Array:
+    return np.asarray(np.divide(top, bottom, out=np.ones(len(top)), where=bottom > 0))

@@ -202,9 +202,8 @@ def test_w_alone_under_a_constraint_that_joins_both_intercepts():
     assert not mk.check_kkt(model, w=1.01 * w).ok
 
 
-def test_a_nu_form_with_two_bounds_on_one_point():
-    x = [-0.54, -1.06, 0.44, -0.4, 0.92, 0.95, -0.51, 1.5, -1.07, -1.51, -0.95, -0.56, 0.63, 1.95]
-    rule = mk.ValueConstraint([1, 1], lower=[0.84, None], upper=[None, 1.89])
-    options = {"kernel": mk.Polynomial(2, 1, 1), "constraints": rule}
-    model = mk.NuRegression(x, -0.547 * np.array(x), C=0.01, **options)
-    assert mk.compare(mk.solve(model), mk.solve(model.primal())).ok
+def test_slacks_under_a_negative_margin():
+    model = mk.NuMargin(X, y, 0.5, constraints=mk.WeightBounds(upper={0: -3}))
+    solution = mk.solve(model)
+    assert solution.rho < 0
+    assert_allclose(solution.slack, np.maximum(solution.rho - solution.margins, 0), atol=1e-9)

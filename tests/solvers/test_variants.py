@@ -271,6 +271,17 @@ def test_a_kernel_factor_full_of_tiny_entries(gamma):
     assert mk.compare(mk.solve(model.primal().modified()), mk.solve(model)).ok
 
 
+def test_a_problem_with_no_constant_to_give_it_a_scale():
+    model = mk.OneClass(X[:21, 0], 0.52, kernel=mk.RBF(0.5))
+    assert mk.compare(mk.solve(model.primal().modified()), mk.solve(model)).ok
+
+
+def test_a_curved_variable_is_bounded_however_far_its_optimum():
+    x = cp.Variable()
+    form = Compiled(cp.Problem(cp.Minimize(x**2 - 2e6 * x), [x >= -1e-6])).form
+    assert form.bound(np.zeros(1), np.zeros(1)).value == pytest.approx(-1e12)
+
+
 def test_only_margin_models_have_variants():
     with pytest.raises(mk.InputError, match="KLDA has no variants"):
         mk.KLDA(X, y).primal().modified()
