@@ -77,7 +77,8 @@ _SYMBOLS = {
     "≤": r"\le ", "≥": r"\ge ", "∈": r"\in ", "∞": r"\infty ", "²": "^2 ", "ᵀ": r"^\top ",
     "ᵢ": "_i ", "ⱼ": "_j ", "ₖ": "_k ", "₀": "_0 ", "₁": "_1 ", "₊": "_+ ", "₋": "_- ",
 }  # fmt: skip
-_NOT_TEXT = str.maketrans(dict.fromkeys("\\{}$&#%^~<>`\n", "·") | {"_": " "})
+# Renderers disagree on escapes inside \text, so markup becomes its full-width look-alike.
+_NOT_TEXT = {ord(mark): ord(mark) + 0xFEE0 for mark in "\\{}$&#%^~<>`_"} | {ord("\n"): ord(" ")}
 
 
 def _words(text: str) -> str:

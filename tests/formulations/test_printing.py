@@ -58,3 +58,9 @@ def test_results_as_frames():
     assert wrong.to_frame()["gap"].sum() == pytest.approx(wrong.gap)
     both = mk.compare(model).to_frame()
     assert both["dual"]["alpha"].tolist() == pytest.approx([0, 0.5, 0.5, 0])
+
+
+def test_labels_stay_readable_in_latex():
+    latex = mk.SoftMargin(X, ["<=50K", "<=50K", ">50K", ">50K"])._repr_latex_()
+    assert "＜=50K" in latex
+    assert "＞50K" in latex

@@ -79,6 +79,7 @@ def test_programs_agree_with_the_model(name, setting, form, solver):
     assert name == "perceptron" or mk.check_representer(solution, tol=TOL).ok
 
 
+@pytest.mark.filterwarnings("ignore:Solution may be inaccurate")
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize(
     ("name", "setting"),
@@ -92,7 +93,8 @@ def test_a_program_is_filled_in_as_cvxpy_would(name, setting, form):
     model = reference(name, setting).model
     ours, theirs = getattr(model, form)(), getattr(model, form)()
     mk.solve(ours)
-    theirs.problem.solve("CLARABEL", tol_gap_abs=1e-10, tol_gap_rel=1e-10, tol_feas=1e-10)
+    tight = dict.fromkeys(("tol_gap_abs", "tol_gap_rel", "tol_feas"), 1e-10)
+    theirs.problem.solve("CLARABEL", ignore_dpp=True, **tight)
 
     assert ours.problem.status == "optimal"
     assert mk.check_kkt(theirs).ok
