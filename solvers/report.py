@@ -134,7 +134,7 @@ def _margin_rows(model: MarginModel, fit: Fit) -> dict[str, Any]:
     term, y = model.loss.dual(), model.sign
     margins, alpha = y * fit.f, y * fit.beta + 0.0
     level = edge_of(model, fit.values)
-    distance = np.abs(margins - level) / (level or model.unit)
+    distance = np.abs(margins - level) / (abs(level) or model.unit)
     on = fit.on_kink | (distance <= 1e-9)
     wrong = ((fit.f >= 0) != (y > 0)) & (model.task == "two classes")
     roles = np.where(on, 1, np.where(wrong, 3, 2 * (margins < level))).astype(np.int8)
