@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+import ctypes
 import math
 import multiprocessing
-import resource
-import sys
 import warnings
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from statistics import geometric_mean, median
 from time import perf_counter
 from typing import Any
@@ -55,15 +55,22 @@ class Result:
 
 
 def _peak_megabytes() -> float:
-    unit = 1 if sys.platform == "darwin" else 1024
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e6
+    status = Path("/proc/self/status").read_text()
+    return int(status.split("VmHWM:")[1].split()[0]) / 1e3
+
+
+def _reset_peak() -> float:
+    """Give freed memory back, and start the peak from what is in use. Linux only."""
+    ctypes.CDLL(None).malloc_trim(0)
+    Path("/proc/self/clear_refs").write_text("5")
+    return _peak_megabytes()
 
 
 def _run(side: Side, most_runs: int, pipe: Any) -> None:
     warnings.simplefilter("ignore")
     try:
         side.warm_up()
-        before, times, megabytes = _peak_megabytes(), list[float](), 0.0
+        before, times, megabytes = _reset_peak(), list[float](), 0.0
         while sum(times) < 1.0 and len(times) < most_runs:
             start = perf_counter()
             result = side.work()

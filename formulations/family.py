@@ -104,6 +104,9 @@ class Problem:
         needed = (self.ridge * self.unit / radius + l1) / radius
         return float(min(self.capacity, needed or np.inf))
 
+    def with_features(self, features: Features) -> Problem:
+        return replace(self, rows=self.rows._replace(features=features), size=features.size)
+
     def scale(self, objective: float) -> float:
         """What a solver holds its gap against on the way: the objective, unless that nears 0."""
         return max(abs(objective), 1e-9 * self.unit * self.beta_unit)

@@ -141,7 +141,8 @@ class Implicit(Features):
         change = w - previous
         if (changed := np.count_nonzero(change)) == 0:
             return product.copy()
-        whole, summed = np.abs(w) @ self._lengths, self._summed + np.abs(change) @ self._lengths
+        whole = float(np.abs(w) @ self._lengths)
+        summed = self._summed + float(np.abs(change) @ self._lengths)
         if changed < np.count_nonzero(w) and summed < 2 * whole:  # else errors would pile up
             product, self._summed = product + self.product(change), summed
         else:

@@ -99,7 +99,7 @@ class Terms:
         return np.asarray(np.divide(1, self.weight, out=np.zeros(len(smoothed)), where=smoothed))
 
     def clip(self, beta: Array) -> Array:
-        return np.minimum(np.maximum(beta, self.lower), self.upper)
+        return np.asarray(np.minimum(np.maximum(beta, self.lower), self.upper))
 
     def is_free(self, beta: Array) -> Array:
         """The rows where h is smooth at β, so that β fixes u."""
@@ -138,12 +138,12 @@ class Terms:
     def slopes(self, u: Array, beta: Array) -> tuple[Array, Array]:
         """The least and the greatest shift of u that leaves each β optimal. Not for entropy."""
         least, greatest = np.empty(len(u)), np.empty(len(u))
-        _slopes(self.table, u, beta, least, greatest)
+        fill_slopes(self.table, u, beta, least, greatest)
         return least, greatest
 
 
 @compiled_in_order
-def _slopes(table: Array, u: Array, beta: Array, least: Array, greatest: Array) -> None:
+def fill_slopes(table: Array, u: Array, beta: Array, least: Array, greatest: Array) -> None:
     for i in range(len(u)):
         pull, kink = table[TARGET, i] - table[QUADRATIC, i] * beta[i] - u[i], table[ABSOLUTE, i]
         rising, falling = (

@@ -150,7 +150,9 @@ def _svc(estimator: Any, data: Dataset) -> Iterator[Posed]:
     kernel, support = _kernel(estimator, data), _support(estimator, data)
     data = _weighted(data, np.asarray(estimator.class_weight_))
     coefficients = matrices.dense(estimator.dual_coef_)
-    sign = 1.0 if len(estimator.classes_) == 2 else -1.0  # with more, a pair's first class is positive
+    sign = (
+        1.0 if len(estimator.classes_) == 2 else -1.0
+    )  # with more, a pair's first class is positive
     own = data.y[support]
     for pair, b in zip(pairs_of(data), estimator.intercept_, strict=True):
         beta = np.zeros(data.n)

@@ -41,6 +41,11 @@ class Clock:
         return self.limit - self.elapsed
 
     @property
+    def time_left(self) -> float | None:
+        """What remains, as a `time_limit` for another job."""
+        return max(self.remaining, 1e-9) if self.limit < math.inf else None
+
+    @property
     def expired(self) -> bool:
         stop_if_abandoned()
         return self.remaining <= 0 or self.steps >= self.most_steps
@@ -68,8 +73,9 @@ class Clock:
     def show(self, done: float, note: str) -> None:
         """Report that the share `done` of the job is behind us."""
         if self._wanted and self.elapsed > QUIET_SECONDS:
-            bar = self._bar = _new_bar() if self._bar is None else self._bar
-            bar.set_description_str(f"{self.elapsed:.0f} s, {note}", refresh=False)
+            text = f"{self.elapsed:.0f} s, {note}"
+            bar = self._bar = _new_bar(text) if self._bar is None else self._bar
+            bar.set_description_str(text, refresh=False)
             bar.update(min(max(done, 0.0), 1.0) - bar.n)
 
     def show_gap(self, gap: float, tol: float) -> None:
@@ -84,9 +90,11 @@ class Clock:
             self._bar.close()
 
 
-def _new_bar() -> Any:
+def _new_bar(text: str) -> Any:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # a notebook without widgets gets the text bar
         from tqdm.auto import tqdm
 
-    return tqdm(total=1.0, bar_format="marginkit |{bar}| {desc}", leave=False, miniters=0)
+    return tqdm(
+        desc=text, total=1.0, bar_format="marginkit |{bar}| {desc}", leave=False, miniters=0
+    )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -10,26 +9,24 @@ from typing import Any
 import numpy as np
 
 from formulations.errors import InputError
-from formulations.family import Point, Problem, Rows
+from formulations.family import Point, Problem
 from formulations.models.margin import MarginModel
 from formulations.models.nu import NuMargin, OneClass
 from formulations.programs.design import Design
-from formulations.programs.dual import dual_program
-from formulations.programs.primal import geometric_program, primal_program
 from formulations.programs.program import Program
+from formulations.types import Array
 from solvers.backends import exchange
 from solvers.backends.adapters import Backend, in_order
-from solvers.backends.scaling import Rescaled
+from solvers.backends.twin import Twin
 from solvers.contradiction import refute, refute_constraints
 from solvers.native.engine import DEFAULT_MEMORY, Native
-from solvers.polish import polish, settled
+from solvers.native.systems import MOST_FEATURES
+from solvers.polish import polish, settled, snapped_to_bounds
 from solvers.proof.duality import Checked
-from solvers.proof.feasible import balanced
-from solvers.report import Answer, check, folded, solution_of
+from solvers.report import check, solution_of
 from solvers.search import Search
 from solvers.solution import MarginSolution
-
-BUILDERS = {"primal": primal_program, "dual": dual_program, "geometric": geometric_program}
+from solvers.warm_start import starting_point
 
 
 class MarginSolve:
@@ -46,133 +43,77 @@ class MarginSolve:
             self._refute()  # only repeated points can clash, and they are quick to find
 
     def solve_model(self, solver: Native | Backend | None, warm_start: Any) -> MarginSolution:
+        model, search = self.model, self.search
         engine = solver if isinstance(solver, Native) else Native()
         if not isinstance(solver, Backend) and engine.takes(self.problem):
-            self.natively(engine, warm_start)
-            if solver or self.search.over or self.search.exhausted or not self._fits_cvxpy():
+            self._natively(engine, warm_start)
+            if solver or search.over or search.exhausted or not self._fits_cvxpy():
                 return self._result()
         elif isinstance(solver, Native):
             raise InputError(
                 "solver: with no L2 penalty, the native engine needs explicit features, at most "
-                '6,000 of them. Use solver="auto".'
+                f'{MOST_FEATURES:,} of them. Use solver="auto".'
             )
-        model = self.model
         program = model.primal() if model.has_explicit_features else model.dual()
-        self.through_cvxpy(program, solver if isinstance(solver, Backend) else None)
+        self._through_cvxpy(program, solver if isinstance(solver, Backend) else None)
         return self._result()
 
     def solve_program(self, program: Program, solver: Backend | None) -> MarginSolution:
-        self.through_cvxpy(program, solver)
+        """The solution's `objective` is the Program's own: P, D, or the margin γ."""
+        twin = self._through_cvxpy(program, solver)
         solution = self._result()
         assert self.checked is not None
+        assert twin is not None
+        twin.copy_values_to(program)
         exchange.write(program, self.problem, self.checked, solution)
-        objectives = {"dual": solution.certificate.bound, "primal": solution.objective}
-        objective = (
-            objectives.get(program.form) if program.form in objectives else 1 / solution.w_norm
-        )
+        objective = solution.certificate.bound if program.form == "dual" else solution.objective
+        objective = 1 / solution.w_norm if program.form == "geometric" else objective
         return replace(solution, objective=objective, title=f"{solution.title}, {program.form}")
 
-    def natively(self, engine: Native, warm_start: Any = None) -> None:
-        self.problem = engine.prepared(self.problem)
-        search = self.search
-        start = None if warm_start is None else self._start(warm_start)
+    def _natively(self, engine: Native, warm_start: Any) -> None:
+        problem = self.problem = engine.prepared(self.problem)
+        start = None if warm_start is None else starting_point(self.model, problem, warm_start)
         try:
-            for status, point in engine.candidates(self.problem, start, search):
+            for status, point in engine.candidates(problem, start, self.search):
                 self._offer(engine.name, status, point)
-                if search.over or search.limited:
+                if self.search.over:
                     return
         except FloatingPointError as error:
-            search.record(engine.name, f"error: {error}")
+            self.search.record(engine.name, f"error: {error}")
 
-    def _start(self, solution: Any) -> Point:
-        model, problem = self.model, self.problem
-        if not isinstance(solution, MarginSolution) or solution.task != model.task:
-            raise InputError("warm_start must be a solution of the same kind of model.")
-        if len(solution.f) != model.data.n:
-            raise InputError(
-                f"warm_start has {len(solution.f)} rows but X has {model.data.n}. "
-                "Give a solution on the same rows."
-            )
-        answer = Answer.of(solution, model)
-        beta = problem.rows.terms.clip(answer.dual_vector(model, problem))
-        if answer.w is None or len(answer.w) != problem.rows.features.size:
-            answer = replace(
-                answer, w=None if problem.ridge else np.zeros(problem.rows.features.size)
-            )
-        return answer.point(model, problem, beta)
-
-    def through_cvxpy(self, program: Program, solver: Backend | None) -> None:
+    def _through_cvxpy(self, program: Program, solver: Backend | None) -> Twin | None:
+        """Try each back end, scaling and tolerance in turn. Gives the last twin solved."""
+        search = self.search
         if solver:
             solver.require(program.problem)
         for backend in [solver] if solver else in_order(program.problem):
-            twin = self._twin(program, backend)
-            for scaled in self._scalings(twin):
-                for settings in backend.ladder(self.search.tol):
-                    status, solved = backend.run(scaled.problem, settings, self.search.clock)
+            twin = Twin(program, self.model, self.problem, backend)
+            for scaled in twin.scalings():
+                for settings in backend.ladder(search.tol):
+                    status, solved = backend.run(scaled.problem, settings, search.clock)
                     if solved:
                         scaled.restore()
-                        self._offer_twin(backend.name, status, twin, program)
+                        self._polish_and_offer(backend.name, status, twin.point())
                     else:
-                        self.search.record(backend.name, status)
+                        search.record(backend.name, status)
                         self._refute()
-                    capped = status == "user_limit" and backend.iteration_option in backend.options
-                    if self.search.over or capped:
-                        self.search.limited = capped
-                        return
+                    capped = backend.iteration_option in backend.options
+                    search.limited = capped and status == "user_limit"
+                    if search.over or search.limited:
+                        return twin
+        return None
 
-    def _twin(self, program: Program, backend: Backend) -> Program:
-        """The Program built again, on centred data and in the form that this back end likes."""
-        model, design = self.model, program.design
-        assert design is not None
-        if model.intercept and not self.problem.totals.any():
-            design = design.centred(model.data.weight)
-        design = design.as_gram() if backend.takes_gram else design
-        return BUILDERS[program.form](model, design)
-
-    def _scalings(self, twin: Program) -> Sequence[Rescaled] | Any:
-        """The twin in the data's own units, then in those of the best answer so far, if others."""
-        problem, _ = self.problem.centred()
-        unit, radius = problem.unit, problem.radius_squared**0.5
-        beta_unit = float(
-            np.sqrt(problem.beta_unit * min(problem.capacity, 1e4 * problem.beta_unit))
-        )
-        w_unit = unit / radius if not problem.ridge else min(unit / radius, beta_unit * radius)
-        for stretch in (1.0, 1e4, 1e8) if problem.capacity > 1e4 * problem.beta_unit else (1.0,):
-            size = min(beta_unit * stretch, problem.capacity)
-            if twin.form == "dual":
-                units, constraint_unit = {}, size
-            elif twin.form == "primal":
-                units, constraint_unit = {"w": w_unit}, unit
-            else:
-                units, constraint_unit, size, unit = {"w": 1.0}, radius, 1.0, radius
-            by_id = {x.id: constraint_unit for x in twin.problem.variables()}
-            by_id |= {twin.variables[name].id: value for name, value in units.items()}
-            yield Rescaled(twin.problem, by_id, constraint_unit, unit * size)
-
-    def _offer_twin(self, solver: str, status: str, twin: Program, program: Program) -> None:
-        model, problem = self.model, self.problem
-        answer, beta = exchange.read(twin, model), None
-        if answer.beta is None:  # a smooth loss: the multipliers are its derivative
-            point = answer.point(model, problem, np.zeros(problem.rows.features.n))
-            u = problem.rows.values(point.w, point.b)
-            beta = problem.rows.terms.respond(u, point.beta, 1e100)[0]
-            answer = replace(answer, beta=folded(model, problem, beta)[: model.data.n])
-        point = answer.point(model, problem)
-        for name, variable in program.variables.items() if program.form == "primal" else ():
-            if name not in ("w", "b"):  # a user's loss may have variables that we cannot derive
-                variable.save_value(twin.variables[name].value)
+    def _polish_and_offer(self, solver: str, status: str, point: Point) -> None:
         if all(np.isfinite(part).all() for part in point):
-            exact = polish(problem, point, DEFAULT_MEMORY)
+            exact = polish(self.problem, point, DEFAULT_MEMORY)
             if exact is not None and self._offer(solver, status, exact):
                 return
-            point = snapped_to_bounds(problem, point)
+            point = snapped_to_bounds(self.problem, point)
         self._offer(solver, status, point)
 
     def _offer(self, solver: str, status: str, point: Point) -> bool:
         model, problem = self.model, self.problem
-        if isinstance(problem.rows, Rows):
-            point = settled(problem, point)
-        checked = check(model, problem, point, self.search.tol)
+        checked = check(model, problem, settled(problem, point), self.search.tol)
         build = partial(solution_of, model, problem, checked)
         if self.search.offer(solver, status, checked.certificate, build):
             self.checked = checked
@@ -181,8 +122,8 @@ class MarginSolve:
             self._refute(point.beta)
         return False
 
-    def _refute(self, suspects: Any = None) -> None:
-        if not self._refuted and isinstance(self.problem.rows, Rows):
+    def _refute(self, suspects: Array | None = None) -> None:
+        if not self._refuted:
             self._refuted = True
             refute(self.model, self.problem, suspects)
 
@@ -194,24 +135,14 @@ class MarginSolve:
         return True
 
     def _result(self) -> MarginSolution:
-        if isinstance(self.model, NuMargin | OneClass) and self.search.best:
-            floor = self.problem.unit * self.problem.beta_unit
-            if (
-                abs(self.search.best[0].bound) <= self.search.tol * floor * 1e-3
-                and not self.search.clock.expired
-            ):
+        model, search = self.model, self.search
+        if isinstance(model, NuMargin | OneClass) and search.best and not search.clock.expired:
+            # The dual's value is −½‖Φᵀβ‖², which bounds the best w.
+            nothing = 1e-3 * search.tol * self.problem.unit * self.problem.beta_unit
+            if abs(search.best[0].bound) <= nothing:
                 raise InputError(
-                    f"nu = {self.model.nu:g} is so small that the best w is 0, and there is no "
+                    f"nu = {model.nu:g} is so small that the best w is 0, and there is no "
                     "margin. Use a larger nu, or a richer kernel."
                 )
-        solution: MarginSolution = self.search.result()
+        solution: MarginSolution = search.result()
         return solution
-
-
-def snapped_to_bounds(problem: Problem, point: Point) -> Point:
-    """The point with the multipliers that belong at a bound put there exactly."""
-    terms = problem.rows.terms
-    beta = terms.clip(point.beta)
-    size = max(float((np.abs(beta) * terms.softness).max()), problem.beta_unit)
-    response, rate = terms.respond(problem.rows.values(point.w, point.b), beta, size / problem.unit)
-    return point._replace(beta=balanced(problem, np.where(rate > 0, beta, response)))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -108,22 +108,20 @@ def follow(
 
     `gram` is the model's kernel matrix, if the caller has it in memory.
     """
-    previous = None
+    previous, features = None, None
     for value in np.unique(values).tolist():
         at, search = model.replace(C=value), Search(tol, clock.quiet())
         try:
             if at.loss.dual() is None or at.is_spread:
-                limit = max(clock.remaining, 1e-9) if clock.limit < np.inf else None
-                previous = solve(at, solver or "auto", tol, limit, progress=False)
+                previous = solve(at, solver or "auto", tol, clock.time_left, previous, False)
             else:
                 problem = at.problem()
-                if isinstance(features := problem.rows.features, Implicit) and gram is not None:
-                    problem = replace(
-                        problem, rows=problem.rows._replace(features=features.fresh(gram))
-                    )
+                if isinstance(own := problem.rows.features, Implicit):
+                    # One instance all along, for its cached lines and its last product.
+                    problem = problem.with_features(features or own.fresh(gram))
                 run = MarginSolve(at, search, problem)
                 previous = run.solve_model(solver, previous)
-                gram = getattr(run.problem.rows.features, "gram", None)
+                features = run.problem.rows.features
             yield value, previous
         except NotCertifiedError as error:
             yield value, error

@@ -9,11 +9,14 @@ from __future__ import annotations
 import math
 
 import numpy as np
+import scipy.sparse as sp
 
 from formulations.family import L1_ROWS, Point, Problem
+from formulations.features import Explicit
 from formulations.types import EPS, Array
 from solvers.intercept import central_intercepts
 from solvers.native.systems import Systems
+from solvers.proof.feasible import balanced
 
 MOST_GUESSES = 12
 MOST_REFINEMENTS = 6
@@ -33,7 +36,7 @@ def polish(
     rows, terms = problem.rows, problem.rows.terms
     systems = Systems(problem, memory)
     w, b, beta = point._replace(beta=terms.clip(point.beta))
-    size = max(float((np.abs(beta) * terms.softness).max()), problem.beta_unit)
+    size = _size(problem, beta)
     u, guess = rows.values(w, b), None
     for _ in range(guesses):
         response, rate = terms.respond(u, beta, size / problem.unit)
@@ -56,6 +59,18 @@ def polish(
     return Point(w, b, _snapped(problem, beta, size))
 
 
+def snapped_to_bounds(problem: Problem, point: Point) -> Point:
+    """The polish's first guess alone: exact zeros and bounds, with the free rows as they were."""
+    terms, u = problem.rows.terms, problem.rows.values(point.w, point.b)
+    beta = terms.clip(point.beta)
+    response, rate = terms.respond(u, beta, _size(problem, beta) / problem.unit)
+    return point._replace(beta=balanced(problem, np.where(rate > 0, beta, response)))
+
+
+def _size(problem: Problem, beta: Array) -> float:
+    return max(float((np.abs(beta) * problem.rows.terms.softness).max()), problem.beta_unit)
+
+
 def _solve_guess(
     problem: Problem, systems: Systems, point: Point, response: Array, rate: Array, size: float
 ) -> Point:
@@ -67,11 +82,7 @@ def _solve_guess(
     w, b, _ = point
     smooth, free = terms.entropy != 0, rate > 0
     beta = np.where(free & ~smooth, point.beta, response)
-    sigma = 1e6 * max(
-        size / problem.unit,
-        problem.beta_unit / problem.unit,
-        1 / problem.radius_squared * bool(problem.ridge),
-    )
+    sigma = 1e6 * max(size / problem.unit, problem.ridge / problem.radius_squared)
     steep = sigma * terms.weight / (1 + sigma * terms.weight * terms.quadratic)
     system = systems.build(rows, np.where(smooth, rate, steep * free), 1e-13 * sigma, exact=True)
     aim = terms.target - terms.absolute * np.sign(response) + _clearance(problem, point, response)
@@ -125,11 +136,30 @@ def settled(problem: Problem, point: Point) -> Point:
         inside = np.abs(beta[l1_rows]) < terms.upper[l1_rows]
         w = np.where(inside | (w * beta[l1_rows] > 0), 0.0, w)
     if problem.bounds is not None:
-        reach = 1e-13 * np.abs(w).max()
         w = np.clip(w, *problem.bounds)
+        held = _held_by_a_bound(problem, beta)
         for bound in problem.bounds:
-            w = np.where(np.abs(w - bound) <= reach, bound, w)
+            apart = np.abs(w - bound)
+            w = np.where(
+                (apart <= 1e-13 * np.abs(w).max()) | np.isclose(held, bound, rtol=1e-12, atol=0),
+                bound,
+                w,
+            )
     pinned = rows.A @ terms.is_free(beta) > 0
     if not pinned.all():
         b = b + ~pinned * central_intercepts(rows, rows.values(w, b), beta)
     return Point(w, b, beta)
+
+
+def _held_by_a_bound(problem: Problem, beta: Array) -> Array:
+    """The value of each wⱼ that a bound with a non-zero multiplier fixes, and NaN elsewhere."""
+    features, terms, A = problem.rows
+    assert isinstance(features, Explicit)
+    rows = np.flatnonzero(terms.hard & (beta != 0) & ~A.any(axis=0))
+    rows = rows[rows >= problem.data_rows.stop]
+    active, held = sp.csr_array(features.matrix[rows]), np.full(features.size, np.nan)
+    single = np.flatnonzero(np.diff(active.indptr) == 1)
+    rows, entries = rows[single], active.indptr[single]
+    value = terms.target[rows] - terms.absolute[rows] * np.sign(beta[rows])
+    held[active.indices[entries]] = value / active.data[entries]
+    return held

@@ -64,11 +64,13 @@ class Solution(Tabular):
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
-            if isinstance(value, Mapping):
+            if isinstance(value, np.ndarray):
+                value.setflags(write=False)
+            elif type(value) is dict:
                 object.__setattr__(self, name, Named(value))
-            for array in value.values() if isinstance(value, Mapping) else (value,):
-                if isinstance(array, np.ndarray):
-                    array.flags.writeable = False
+                for array in value.values():
+                    if isinstance(array, np.ndarray):
+                        array.setflags(write=False)
 
     def decision_function(self, X: Any) -> Array:
         """f on each row of X."""
@@ -84,9 +86,10 @@ class Solution(Tabular):
             return f
         labels = np.array([-1, 1]) if self.classes is None else self.classes
         numbers: Any = (f >= 0).astype(int) if f.ndim == 1 else f.argmax(axis=1)
-        return (
+        chosen: Array = (
             numbers.map_blocks(labels.take, dtype=labels.dtype) if is_dask(f) else labels[numbers]
-        )  # type: ignore[no-any-return]
+        )
+        return chosen
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one file, atomically, from which `mk.load` gives this solution back."""

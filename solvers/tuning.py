@@ -96,8 +96,7 @@ def tune(
         best = scores.loc[scores["mean_score"].idxmax()]
         params = {name: float(best[name]) for name in ("C", "gamma") if name in scores}
         refit = model.replace(C=params["C"], kernel=kernels[gammas.index(params.get("gamma"))])
-        limit = max(clock.remaining, 1e-9) if time_limit else None
-        solution = solve(refit, solver, tol, limit, progress=False)
+        solution = solve(refit, solver, tol, clock.time_left, progress=False)
     return Tuning(scores, params, float(best["mean_score"]), solution)
 
 
@@ -114,7 +113,8 @@ def with_gamma(kernel: Any, gamma: float) -> Kernel:
 
     if count(kernel) != 1:
         raise InputError(
-            f'gamma: {kernel!r} has {count(kernel)} gammas to tune. Give the model a kernel with one, such as kernel="rbf".'
+            f"gamma: {kernel!r} has {count(kernel)} gammas to tune. Give the model a kernel "
+            'with one, such as kernel="rbf".'
         )
     tuned: Kernel = changed(kernel)
     return tuned
@@ -133,13 +133,14 @@ def _sharing_kernels(
     """The model under each kernel, with its matrix, in batches that fit the memory."""
     n, X = model.data.n, model.data.X
     shareable = not (model.has_explicit_features or model.limits or kernels[0].adapts)
-    room = int(memory // (8 * n * n)) if shareable and not on_cluster() else 0
+    entry = 12 if 12 * n * n <= memory else 8  # bytes, with a float32 copy or without
+    room = int(memory // (entry * n * n)) if shareable and not on_cluster() else 0
     distances = None
     if room > 1 and len(kernels) > 2 and isinstance(kernels[0], RBF) and X.size > 200 * n:
         distances, room = _squared_distances(X), room - 1
     for start in range(0, len(kernels), room or len(kernels)):
         batch = [model.replace(kernel=k) for k in kernels[start : start + (room or len(kernels))]]
-        yield [(each, _stored(each, distances) if room else None) for each in batch]
+        yield [(each, _stored(each, distances, entry > 8) if room else None) for each in batch]
 
 
 def _squared_distances(X: Any) -> Array:
@@ -153,7 +154,7 @@ def _squared_distances(X: Any) -> Array:
     return D
 
 
-def _stored(model: MarginModel, distances: Array | None) -> Gram:
+def _stored(model: MarginModel, distances: Array | None, single: bool) -> Gram:
     features, kernel = model.features(), model.fitted_kernel
     assert isinstance(features, Implicit)
     gram = features.gram
@@ -161,8 +162,11 @@ def _stored(model: MarginModel, distances: Array | None) -> Gram:
         return gram
     if distances is not None and isinstance(kernel, RBF) and gram.amplification > 1:
         K = np.multiply(distances, -float(kernel.gamma))
-        return Stored.given(np.exp(K, out=K), gram.precision, gram.amplification)
-    return Stored.given(features.matrix(), gram.precision, gram.amplification)
+        np.exp(K, out=K)
+    else:
+        K = features.matrix()
+    stored = Stored.given(K, gram.precision, gram.amplification)
+    return stored.with_single() if single else stored
 
 
 def _score_path(
@@ -196,7 +200,10 @@ def _table(scores: Array, values: Array, gammas: list[Any]) -> Any:
     columns |= {"mean_score": by_cell.mean(axis=1), "std_score": by_cell.std(axis=1)}
     columns |= {f"fold_{k}": fold for k, fold in enumerate(by_cell.T)}
     missing = int(np.isnan(columns["mean_score"]).sum())
-    message = f"{missing} of {len(by_cell)} cells have no score: a fit was not certified, or the scorer gave NaN. Standardise X, or lower C."
+    message = (
+        f"{missing} of {len(by_cell)} cells have no score: a fit was not certified, or the "
+        "scorer gave NaN. Standardise X, or lower C."
+    )
     if missing == len(by_cell):
         raise NotCertifiedError(message)
     if missing:

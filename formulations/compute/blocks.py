@@ -1,7 +1,7 @@
 """Per-row data that is either here, whole, or spread over a cluster in blocks of rows.
 
-Code that touches rows only through `view`, `each` and `total` runs in both settings. In memory they are
-plain calls: that is the case of one block.
+Code that touches rows only through `view`, `each` and `total` runs in both settings. In memory
+they are plain calls: that is the case of one block.
 """
 
 from __future__ import annotations

@@ -13,7 +13,7 @@ from formulations.compute.compiler import compiled, compiled_in_order
 from formulations.compute.threads import parallel_map, pieces
 from formulations.types import Array, Matrix
 
-MEMORY_BOUND = 4  # reading an entry costs about this many multiply-adds at BLAS speed
+DENSE_READ, SPARSE_READ = 6, 20  # the cost of reading an entry, in multiply-adds at BLAS speed
 
 
 def is_dense(X: Matrix) -> bool:
@@ -42,51 +42,48 @@ def parts(X: Matrix) -> tuple[Array, Array, Array]:
     return X.data, unsigned(X.indices), unsigned(X.indptr)
 
 
-def _row_pieces(X: Matrix, cost_per_entry: float = MEMORY_BOUND) -> list[slice]:
-    return pieces(X.shape[0], cost_per_entry * X.size / max(X.shape[0], 1))
-
-
 def _over_rows(
-    X: Matrix, if_dense: Callable[..., Any], if_sparse: Callable[..., Any], *per_row: Array
-) -> Callable[..., list[Any]]:
-    """Run a compiled loop on pieces of X, with the matching pieces of the per-row arrays."""
+    X: Matrix,
+    loops: tuple[Callable[..., Any], Callable[..., Any]],
+    per_row: Array,
+    *shared: Any,
+) -> list[Any]:
+    """Run the dense or the sparse loop on pieces of X, each with its piece of `per_row`."""
+    n = len(per_row)
+    if is_dense(X):
+        work = pieces(n, DENSE_READ * X.shape[1])
+        return parallel_map(lambda rows: loops[0](X[rows], per_row[rows], *shared), work)
+    data, columns, starts = parts(X)
 
-    def run(*shared: Any) -> list[Any]:
-        def on(rows: slice) -> Any:
-            own = [array[rows] for array in per_row]
-            if is_dense(X):
-                return if_dense(X[rows], *own, *shared)
-            data, columns, starts = parts(X)
-            return if_sparse(data, columns, starts[rows.start : rows.stop + 1], *own, *shared)
+    def on(rows: slice) -> Any:
+        return loops[1](data, columns, starts[rows.start : rows.stop + 1], per_row[rows], *shared)
 
-        return parallel_map(on, _row_pieces(X))
-
-    return run
+    return parallel_map(on, pieces(n, SPARSE_READ * len(data) / max(n, 1)))
 
 
 def times(X: Matrix, w: Array) -> Array:
     """X·w."""
     out = np.empty(X.shape[0])
-    _over_rows(X, _dense_times, _sparse_times, out)(w, False)
+    _over_rows(X, (_dense_times, _sparse_times), out, w, False)
     return out
 
 
 def squares_times(X: Matrix, w: Array) -> Array:
     """(X ∘ X)·w."""
     out = np.empty(X.shape[0])
-    _over_rows(X, _dense_times, _sparse_times, out)(w, True)
+    _over_rows(X, (_dense_times, _sparse_times), out, w, True)
     return out
 
 
 def combine(X: Matrix, beta: Array) -> Array:
     """Xᵀβ, reading only the rows where β is not zero."""
-    result: Array = add(*_over_rows(X, _dense_combine, _sparse_combine, beta)(X.shape[1], False))
+    result: Array = add(*_over_rows(X, (_dense_combine, _sparse_combine), beta, X.shape[1], False))
     return result
 
 
 def combine_squares(X: Matrix, beta: Array) -> Array:
     """(X ∘ X)ᵀβ."""
-    result: Array = add(*_over_rows(X, _dense_combine, _sparse_combine, beta)(X.shape[1], True))
+    result: Array = add(*_over_rows(X, (_dense_combine, _sparse_combine), beta, X.shape[1], True))
     return result
 
 
@@ -106,7 +103,15 @@ def weighted_gram(X: Matrix, weight: Array) -> Array:
     """Xᵀ diag(weight) X, for weights ≥ 0, reading only the rows that have weight."""
     d = X.shape[1]
     if not is_dense(X):
-        return _sparse_gram(*parts(X), weight, d)
+        (data, columns, starts), per_row = parts(X), X.size / X.shape[0]
+        work = np.count_nonzero(weight) * per_row**2 / (1e6 + 10 * d**2)
+        shares = 1 if work < 1 else 2 * min(int(work**0.5), 8)  # each has its own d x d sum
+
+        def on_share(k: int) -> Array:
+            first, last = k * len(weight) // shares, (k + 1) * len(weight) // shares
+            return _sparse_gram(data, columns, starts[first : last + 1], weight[first:last], d)
+
+        return np.asarray(add(*parallel_map(on_share, range(shares))))
     rows = np.flatnonzero(weight)
     step = max(2**15 // d, 1024)  # the scaled copy stays in cache, or at least small
 
@@ -119,7 +124,7 @@ def weighted_gram(X: Matrix, weight: Array) -> Array:
             gram += scaled.T @ scaled
         return gram
 
-    work, result = pieces(len(rows), d * (d / 2 + 4 * MEMORY_BOUND)), np.zeros((d, d))
+    work, result = pieces(len(rows), d * (d / 2 + 4 * DENSE_READ)), np.zeros((d, d))
     for first in range(0, len(work), 16):  # so that few d x d parts are alive at once
         result += add(*parallel_map(on, work[first : first + 16]))
     return result

@@ -137,7 +137,7 @@ def parallel_map(function: Callable[[Item], Result], items: Sequence[Item]) -> l
 def on_cluster() -> bool:
     """Whether the user has given joblib a back end that reaches other machines, such as Dask's."""
     backend, _ = joblib.parallel.get_active_backend()
-    return type(backend).__module__ != joblib.parallel.SequentialBackend.__module__
+    return bool(type(backend).__module__ != joblib.parallel.SequentialBackend.__module__)
 
 
 def spread_map(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:

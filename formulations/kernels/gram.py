@@ -12,12 +12,14 @@ from typing import Any
 import numpy as np
 
 from formulations.compute import matrices
+from formulations.compute.blocks import add
 from formulations.compute.compiler import compiled
 from formulations.compute.threads import parallel_map, pieces
 from formulations.kernels import tiles
 from formulations.types import EPS, Array, Matrix
 
 ENTRIES_PER_BLOCK = 2**19
+CACHE_ABOVE = 120  # the cost of a kernel entry beyond which reading it back is cheaper
 
 
 class Gram(ABC):
@@ -53,6 +55,10 @@ class Gram(ABC):
             return out
 
         return np.concatenate(parallel_map(on, range(0, self.shape[1], width)), axis=-1)
+
+    def write(self, which: Array, out: Array) -> None:
+        """Put K[which] in `out`."""
+        out[...] = self.lines(which)
 
     def block(self, which: Array) -> Array:
         """K[which][:, which]."""
@@ -139,6 +145,9 @@ class Fused(Gram):
         out = np.empty((len(which), self.shape[1]), self.A.offsets.dtype)
         return self._run(which, np.empty(0), out)
 
+    def write(self, which: Array, out: Array) -> None:
+        self._run(which, np.empty(0), out)
+
     def combine(self, which: Array, weights: Array) -> Array:
         if weights.ndim > 1 or len(which) == 0:
             return super().combine(which, weights)
@@ -164,11 +173,12 @@ class _Store:
     def slots(self, which: Array) -> Array:
         """Where each line is, or -1 if it does not fit."""
         if self.source is not None and self.used < len(self.table):
-            new = np.unique(which[self.slot[which] < 0])[: len(self.table) - self.used]
+            new = np.sort(which[self.slot[which] < 0])
+            new = np.append(new[:1], new[1:][new[1:] != new[:-1]])[: len(self.table) - self.used]
             step = max(256, 16 * ENTRIES_PER_BLOCK // self.table.shape[1])
             for start in range(0, len(new), step):
                 batch = new[start : start + step]
-                self.table[self.used : self.used + len(batch)] = self.source.lines(batch)
+                self.source.write(batch, self.table[self.used : self.used + len(batch)])
                 self.slot[batch] = np.arange(self.used, self.used + len(batch))
                 self.used += len(batch)
         return self.slot[which]
@@ -178,6 +188,7 @@ class Stored(Gram):
     """A matrix in memory: given whole, or a cache over another `Gram`."""
 
     cost = 12.0
+    _single: Stored | None = None
 
     def __init__(self, store: _Store) -> None:
         self._store = store
@@ -198,6 +209,20 @@ class Stored(Gram):
         stored.precision, stored.amplification = source.precision, source.amplification
         return stored
 
+    def with_single(self) -> Stored:
+        """Keep a float32 copy too, for `rough`: reading lines is bound by memory."""
+        self._single = Stored.given(self._store.table.astype(np.float32))
+        return self
+
+    def kept(self, which: Array) -> tuple[Array, Array]:
+        """The whole lines in memory, and where these are among them: -1 if one does not fit."""
+        return self._store.table, self._store.slots(which)
+
+    def rough(self) -> Gram:
+        source = self._store.source
+        cheap = source is not None and source.cost <= CACHE_ABOVE and not len(self._columns)
+        return source.rough() if source and cheap else self._single or self
+
     @cached_property
     def _overflow(self) -> Any:
         """Where the lines that did not fit come from."""
@@ -206,7 +231,7 @@ class Stored(Gram):
 
     def lines(self, which: Array) -> Array:
         slots = self._store.slots(which)
-        out = np.empty((len(which), self.shape[1]))
+        out = np.empty((len(which), self.shape[1]), self._store.table.dtype)
         _gather(self._store.table, slots, self._columns, out)
         if (missing := slots < 0).any():
             out[missing] = self._overflow.lines(which[missing])
@@ -215,14 +240,16 @@ class Stored(Gram):
     def combine(self, which: Array, weights: Array) -> Array:
         if weights.ndim > 1:
             return super().combine(which, weights)
-        slots, out = self._store.slots(which), np.zeros(self.shape[1])
+        slots, table = self._store.slots(which), self._store.table
+        # Summing whole lines vectorises, and reads no more cache lines unless few columns are kept.
+        whole = 8 * self.shape[1] > table.shape[1]
+        columns, factors = self._columns[: 0 if whole else None], weights.astype(table.dtype)
 
         def on(span: slice) -> Array:
-            table = self._store.table
-            return _sum_lines(table, slots[span], weights[span], self._columns, len(out))
+            return _sum_lines(table, slots[span], factors[span], columns)
 
-        for part in parallel_map(on, pieces(len(which), self.cost * len(out))):
-            out += part
+        out: Array = add(*parallel_map(on, pieces(len(which), self.cost * self.shape[1])))
+        out = out[self._columns] if whole and len(self._columns) else out
         if (missing := slots < 0).any():
             out += self._overflow.combine(which[missing], weights[missing])
         return out
@@ -245,15 +272,17 @@ def _gather(table: Array, slots: Array, columns: Array, out: Array) -> None:
 
 
 @compiled
-def _sum_lines(table: Array, slots: Array, weights: Array, columns: Array, width: int) -> Array:
-    out = np.zeros(width)
-    for j in range(len(slots)):
-        if slots[j] >= 0:
-            line, weight = table[slots[j]], weights[j]
-            if len(columns):
-                for i in range(width):
-                    out[i] += weight * line[columns[i]]
-            else:
-                for i in range(width):
-                    out[i] += weight * line[i]
+def _sum_lines(table: Array, slots: Array, weights: Array, columns: Array) -> Array:
+    out = np.zeros(len(columns) or table.shape[1], table.dtype)
+    stored = np.flatnonzero(slots >= 0)
+    for k in range(0, len(stored), 2):  # two streams keep more of memory's bandwidth busy
+        j, m = stored[k], stored[min(k + 1, len(stored) - 1)]
+        first, second, a, b = table[slots[j]], table[slots[m]], weights[j], weights[m]
+        b = b - b if j == m else b
+        if len(columns):
+            for i in range(len(out)):
+                out[i] += a * first[columns[i]] + b * second[columns[i]]
+        else:
+            for i in range(len(out)):
+                out[i] += a * first[i] + b * second[i]
     return out

@@ -237,6 +237,8 @@ def as_kernel(kernel: Any) -> Kernel:
         raise InputError(f"kernel: give an instance, such as {kernel.__name__}(), not the class.")
     if callable(kernel):
         return Custom(kernel)
+    if hasattr(kernel, "shape"):
+        raise InputError('kernel: give a kernel matrix as X, with kernel="precomputed".')
     if kernel == "sigmoid":
         raise InputError(
             'kernel: "sigmoid" is not positive semidefinite, so its problem is not convex and '

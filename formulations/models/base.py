@@ -38,13 +38,11 @@ class Model(Stated):
     def __init__(self, X: Any, y: Any, kernel: Any, sample_weight: Any) -> None:
         self.kernel = as_kernel(kernel)
         self.data = X if isinstance(X, Dataset) else Dataset.read(X, y, sample_weight, self.task)
+        if self.is_spread:
+            self._check_spread()
         # Models made by `replace` share the dataset, and with it the work done on the kernel.
         embedding = self.data.cache.get("embedding")
         if embedding is None or embedding[0] is not self.kernel:
-            if self.is_spread and not isinstance(self.kernel, FeatureMap):
-                raise InputError(
-                    f"kernel: on Dask arrays, use the linear kernel or LowRank({self.kernel!r})."
-                )
             fitted = self.kernel.fitted(self.data)
             embedding = self.kernel, fitted, embed(fitted, self.data.X, self.data.precision)
             self.data.cache["embedding"] = embedding
@@ -55,6 +53,22 @@ class Model(Stated):
 
     def _check(self) -> None:
         """Refuse settings that do not fit the data."""
+
+    def _check_spread(self) -> None:
+        if not self.spreads:
+            raise InputError(
+                "X: Dask arrays work with SoftMargin, EpsilonSVR and Regression, under the L2 "
+                "penalty and with no constraints. For the rest, pass X.compute()."
+            )
+        if not isinstance(self.kernel, FeatureMap):
+            raise InputError(
+                f"kernel: on Dask arrays, use the linear kernel or LowRank({self.kernel!r})."
+            )
+
+    @property
+    def spreads(self) -> bool:
+        """Whether the model can be solved with its rows on a cluster."""
+        return False
 
     def require_solvable(self) -> None:
         """Refuse a problem that can be stated, but whose optimum would mean nothing."""

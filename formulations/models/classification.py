@@ -57,6 +57,7 @@ class SoftMargin(MarginModel):
 
     task = "two classes"
     tunable = ("C",)
+    sums_losses = True
 
     def __init__(
         self,

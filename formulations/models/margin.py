@@ -36,6 +36,7 @@ class MarginModel(Model):
     loss: Loss
     C: float = 1.0
     tunable: ClassVar[tuple[str, ...]] = ()  # the arguments that are CVXPY parameters
+    sums_losses: ClassVar[bool] = False  # finite ones, with nothing that ties rows together
 
     def __init__(
         self,
@@ -53,11 +54,6 @@ class MarginModel(Model):
         super().__init__(X, y, kernel, sample_weight)
 
     def _check(self) -> None:
-        if self.is_spread and not (self.spreads and self.penalty == L2 and not self.constraints):
-            raise InputError(
-                "X: Dask arrays work with SoftMargin, EpsilonSVR and Regression, under the L2 "
-                "penalty and with no constraints. For the rest, pass X.compute()."
-            )
         if self.penalty.l1 and not self.has_explicit_features:
             raise InputError(
                 f"penalty: {self.penalty!r} needs the linear kernel, where w has entries to make "
@@ -72,8 +68,8 @@ class MarginModel(Model):
 
     @property
     def spreads(self) -> bool:
-        """Whether the model is a plain sum over rows, which can then live on a cluster."""
-        return "C" in self.tunable and not hasattr(self, "nu") and self.loss.dual() is not None
+        plain = self.sums_losses and self.penalty == L2 and not self.constraints
+        return plain and self.loss.dual() is not None
 
     # The model as CVXPY problems.
 
@@ -190,7 +186,7 @@ class MarginModel(Model):
         features, n, count = self.design(), self.data.n, len(terms.lower)
         if count > n:
             features = features.take(np.r_[:n, : features.n])
-        rows, sections = Rows(features, terms, A), {}
+        rows, sections = Rows(features, terms, A), dict[str, slice]()
         if self.limits or self.penalty.l1:
             rows, sections = self._with_extra_rows(rows)
         weight = self.row_weight
@@ -225,5 +221,5 @@ class MarginModel(Model):
         return Rows(features, stacked, np.hstack(columns)), sections
 
 
-def _moments(y: Array, weight: Array, centre: float) -> tuple[float, float, float, float]:
+def _moments(y: Array, weight: Array, centre: float) -> tuple[Any, ...]:
     return weight.sum(), weight @ y, weight @ np.abs(y), weight @ (y - centre) ** 2

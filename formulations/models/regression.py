@@ -18,6 +18,7 @@ class Regression(MarginModel):
 
     task = "regression"
     tunable = ("C",)
+    sums_losses = True
 
     def __init__(
         self,

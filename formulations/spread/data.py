@@ -42,7 +42,8 @@ def as_rows(name: str, values: Any, like: Any = None) -> Any:
         if array.ndim != 2 or 0 in array.shape:
             raise InputError(f"{name} must have rows and columns, but has shape {array.shape}.")
         return array.rechunk({1: -1})
-    return checks.flat(name, array, len(like)).rechunk(like.chunks[:1])
+    column: Any = checks.flat(name, array, len(like))
+    return column.rechunk(like.chunks[:1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,9 +108,7 @@ class SpreadDataset(Dataset):
         counts = total(_live_count, self.weight)
         chosen = np.sort(random.choice(sum(counts), min(size, sum(counts)), replace=False))
         ends = np.cumsum([0, *counts])
-        own = [
-            chosen[(a <= chosen) & (chosen < b)] - a for a, b in pairwise(ends)
-        ]
+        own = [chosen[(a <= chosen) & (chosen < b)] - a for a, b in pairwise(ends)]
         points, weights = total(_take_live, self.X, self.weight, self.X.like(own))
         return matrices.stack(points), np.concatenate(weights)
 

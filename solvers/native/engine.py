@@ -4,26 +4,27 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from formulations import checks
 from formulations.compute import matrices
 from formulations.errors import InputError
 from formulations.family import Point, Problem, Rows
 from formulations.features import Explicit, Implicit
+from formulations.kernels.gram import CACHE_ABOVE
 from formulations.kernels.standard import Linear
 from formulations.types import Array
 from solvers.clock import Clock
 from solvers.native.coordinate import CoordinateDescent
+from solvers.native.growing import GROWING_ROWS
 from solvers.native.newton import Newton
 from solvers.native.systems import MOST_FEATURES
-from solvers.native.working_set import ONE_BLOCK, WorkingSet
+from solvers.native.working_set import WorkingSet
 from solvers.polish import polish
 from solvers.proof.feasible import balanced
 from solvers.search import Search
 
 DEFAULT_MEMORY = 2**30
-CACHE_ABOVE = 120  # the cost of a kernel entry beyond which reading it back is cheaper
 CENTRE_BEYOND = 8.0
 SMALL = 400  # rows, up to which SMO on a linear problem beats the overhead of Newton's steps
 POLISH_ENTRIES = 50_000  # problems up to this size are always finished exactly
@@ -64,8 +65,8 @@ class Native:
         assert isinstance(features, Implicit)
         n, cost = features.n, features.gram.cost
         costly = cost > CACHE_ABOVE and 8 * n * n < self.memory * cost / 25
-        if costly or n <= ONE_BLOCK or not _suits_smo(problem):
-            return _with_features(problem, features.cached(self.memory / 2))
+        if costly or n <= GROWING_ROWS or not _suits_smo(problem):
+            return problem.with_features(features.cached(self.memory / 2))
         return problem
 
     def candidates(
@@ -95,7 +96,7 @@ class Native:
                     yield f"{run.name}, {run.steps} steps, polished", exact
             stalled = start and (f"{run.name}, {run.steps} steps", start)
             if isinstance(features, Implicit):
-                problem = _with_features(problem, features.cached(memory))
+                problem = problem.with_features(features.cached(memory))
             elif run.gap > 0.1:
                 start = cold
         earlier = clock.steps
@@ -137,14 +138,10 @@ def _first_order(
         return CoordinateDescent(problem, beta, clock)
     if n <= max(SMALL, 2 * d):
         dual = Implicit(Linear().gram(X, X), features.diagonal).cached(memory)
-        return WorkingSet(_with_features(problem, dual), beta, clock)
+        return WorkingSet(problem.with_features(dual), beta, clock)
     return None
 
 
 def _suits_smo(problem: Problem) -> bool:
     _, terms, A = problem.rows
     return problem.ridge == 1 and not terms.has_entropy and (len(A) < 2 or not problem.sections)
-
-
-def _with_features(problem: Problem, features: Implicit) -> Problem:
-    return replace(problem, rows=problem.rows._replace(features=features), size=features.size)

@@ -12,7 +12,7 @@ import numpy as np
 from formulations.compute.compiler import compiled_in_order
 from formulations.features import Implicit
 from formulations.kernels.gram import Stored
-from formulations.terms import Terms, _slopes
+from formulations.terms import Terms, fill_slopes
 from formulations.types import Array
 from solvers.clock import Clock
 from solvers.native.smo import smo
@@ -108,7 +108,7 @@ def _next_block(table: Array, group: Array, beta: Array, u: Array, aim: float) -
     """
     n = len(beta)
     least, greatest = np.empty(n), np.empty(n)
-    _slopes(table, u, beta, least, greatest)
+    fill_slopes(table, u, beta, least, greatest)
     chosen, support, violated = np.empty(n, np.bool_), 0, False
     for i in range(n):
         chosen[i] = beta[i] != 0

@@ -166,7 +166,7 @@ class Newton:
     def _survey(self, before: State) -> Survey:
         problem, survey = self.problem, total(on_rows.survey, self.problem.bare, self.state, before)
         penalty = problem.ridge * problem.squared_norm(self.w) / 2
-        self.objective = penalty + problem.totals @ self.b + survey.loss
+        self.objective = penalty + float(problem.totals @ self.b) + survey.loss
         return survey
 
     def _at_rounding_floor(self, tol: float) -> bool:

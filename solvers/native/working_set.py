@@ -20,6 +20,7 @@ from formulations.kernels.gram import Gram
 from formulations.terms import Terms
 from formulations.types import Array
 from solvers.clock import Clock
+from solvers.native.growing import GROWING_ROWS, grown
 from solvers.native.smo import smo
 from solvers.native.systems import CALL_COST
 from solvers.proof.feasible import balanced
@@ -68,6 +69,10 @@ class WorkingSet:
             if not self.stalled:
                 yield point
                 self.stalled = True
+        elif self.features.n <= GROWING_ROWS and not self.beta.any():
+            violation = 0.1 * tol * self.problem.unit
+            beta, self.steps = grown(self.features, terms, self.group, violation, self.clock)
+            self.beta = balanced(self.problem, beta)
         for sweep in range(30):
             u = self.features.values(self.beta)
             b = self._intercepts(u)
@@ -131,11 +136,12 @@ class Sweep:
 
     def __init__(self, run: WorkingSet, u: Array, rough: bool) -> None:
         self.owner, features = run, run.features
-        shuffled = np.random.default_rng(0).permutation(features.n)  # breaks the first ties fairly
-        live = shuffled[(run.terms.lower < run.terms.upper)[shuffled]]
+        live = np.flatnonzero(run.terms.lower < run.terms.upper)
         self.rows = live[np.argsort(run.group[live], kind="stable")]
         self.u, self.beta, self.terms = u[self.rows], run.beta[self.rows], run.terms.take(self.rows)
         run.beta = run.beta.copy()
+        if not self.beta.any():  # breaks the first ties fairly
+            self.u += 1e-10 * run.problem.unit * np.random.default_rng(0).random(len(live))
 
         # Float32 serves while its error in u stays well below the violations that it removes.
         problem, self.gram = run.problem, features.gram
