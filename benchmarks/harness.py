@@ -14,6 +14,7 @@ from time import perf_counter
 from typing import Any
 
 OURS = "marginkit"
+EQUAL_GAP = 1e-6
 PATIENCE = 600.0  # seconds for one side
 
 
@@ -102,6 +103,14 @@ def measure(side: Side, judge: Callable[[Any], float] | None, once: bool = False
     return Result(
         result.seconds, result.megabytes, answer if isinstance(answer, float) else judge(answer)
     )
+
+
+def first_within(sides: Iterable[Side], judge: Callable[[Any], float]) -> Side:
+    """Of one peer at ever tighter tolerances, the first that is as exact as we are, or the last."""
+    for side in sides:
+        if not measure(side, judge, once=True).gap > EQUAL_GAP:
+            break
+    return side
 
 
 def report(title: str, cases: Iterable[Case]) -> None:

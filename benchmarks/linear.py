@@ -14,7 +14,7 @@ from sklearn.svm import LinearSVC, LinearSVR
 import marginkit as mk
 from benchmarks import sides
 from benchmarks.data import Folder, planes
-from benchmarks.harness import OURS, Case, Side, measure
+from benchmarks.harness import EQUAL_GAP, OURS, Case, Side, first_within
 
 NEAR = 1e-4  # how close to the optimum a peer must come
 
@@ -56,17 +56,12 @@ def logistic(folder: Folder) -> Iterator[Case]:
     for name, X, y in _problems(folder):
         build = partial(mk.SoftMargin, X, y, loss="logistic", intercept=False)
         runs, judge = {OURS: sides.ours(build)}, sides.excess(build)
-        for solver in ("lbfgs", "newton-cg", "liblinear", "newton-cholesky")[
-            : 3 + _dense_enough(X)
-        ]:
-            for tol in 10.0 ** -np.arange(2, 10):
-                peer = LogisticRegression(
-                    solver=solver, tol=tol, fit_intercept=False, max_iter=9999
-                )
-                runs[solver] = sides.fitting(peer, X, y, 20)
-                if not measure(runs[solver], judge, once=True).gap > 1e-6:
-                    break
-        yield Case(name, runs, judge, 1e-6)
+        solvers = ["lbfgs", "newton-cg", "liblinear"] + ["newton-cholesky"] * _dense_enough(X)
+        for solver in solvers:
+            peer = partial(LogisticRegression, solver=solver, fit_intercept=False, max_iter=9999)
+            ladder = (sides.fitting(peer(tol=10.0**-k), X, y, 20) for k in range(2, 10))
+            runs[solver] = first_within(ladder, judge)
+        yield Case(name, runs, judge, EQUAL_GAP)
 
 
 def signs(folder: Folder) -> Iterator[Case]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from functools import partial
@@ -17,7 +16,7 @@ from sklearn.svm import LinearSVC
 
 import marginkit as mk
 from benchmarks.data import Folder, waves
-from benchmarks.harness import OURS, Case, Side
+from benchmarks.harness import EQUAL_GAP, OURS, Case, Side, first_within
 
 BLOCK_ROWS, COLUMNS = 125_000, 50
 WORKER_MEMORY = "1GB"
@@ -61,63 +60,63 @@ def _data(blocks: int) -> tuple[Any, Any]:
     return X, X.map_blocks(_labels, drop_axis=1, dtype=float)
 
 
-def _on_cluster(fit: Callable[[Any, Any], Any], blocks: int, memory: str) -> Side:
-    """Time a fit on two workers. The memory reported is the client's."""
-    running = ExitStack()
+def _on_cluster(fit: Callable[[Any, Any], Any], blocks: int, memory: str, loaded: bool) -> Side:
+    """Time a fit on two workers, of data `loaded` beforehand or not. The memory is the client's."""
+    running, data = ExitStack(), list[Any]()
 
     def start() -> None:
-        from distributed import Client, LocalCluster
+        from distributed import Client, LocalCluster, wait
 
         options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": logging.ERROR}
         cluster = LocalCluster(n_workers=2, threads_per_worker=1, memory_limit=memory, **options)
-        running.enter_context(Client(running.enter_context(cluster)))
+        client = running.enter_context(Client(running.enter_context(cluster)))
         fit(*_data(2))
-        time.sleep(1)
+        data[:] = _data(blocks)
+        if loaded:
+            data[:] = client.persist(data)
+            wait(data)
 
     def stop(result: Any) -> Any:
         running.close()
         return result
 
-    return Side(lambda: fit(*_data(blocks)), stop, start, most_runs=1)
+    return Side(lambda: fit(*data), stop, start, most_runs=1)
 
 
-def _ours(loss: str, X: Any, y: Any) -> float:
-    return float(mk.solve(mk.SoftMargin(X, y, loss=loss)).certificate.gap)
+def _ours(X: Any, y: Any, **settings: Any) -> float:
+    return float(mk.solve(mk.SoftMargin(X, y, **settings)).certificate.gap)
 
 
 def out_of_core(_: Folder) -> Iterator[Case]:
-    for loss, blocks in (("logistic", 6), ("logistic", 60), ("hinge", 60)):
-        size = (
-            f"{blocks * BLOCK_ROWS:,} x {COLUMNS} ({blocks * BLOCK_ROWS * COLUMNS * 8e-9:.1f} GB)"
-        )
-        yield Case(
-            f"{loss}, {size}",
-            {OURS: _on_cluster(partial(_ours, loss), blocks, WORKER_MEMORY)},
-            float,
-        )
+    for loss, blocks in (("logistic", 5), ("logistic", 50), ("hinge", 50)):
+        rows = blocks * BLOCK_ROWS
+        side = _on_cluster(partial(_ours, loss=loss), blocks, WORKER_MEMORY, loaded=False)
+        name = f"{loss}, {rows:,} x {COLUMNS} ({rows * COLUMNS * 8e-9:.2f} GB)"
+        yield Case(name, {OURS: side}, float)
 
 
 def _dask_ml(solver: str, tol: float, X: Any, y: Any) -> dict[str, Any]:
     from dask_ml.linear_model import LogisticRegression as Peer
 
-    X, y = X.persist(), y.persist()
     return {"w": Peer(solver=solver, tol=tol, fit_intercept=False).fit(X, y).coef_}
 
 
 def against_dask_ml(_: Folder) -> Iterator[Case]:
-    """With no intercept, which dask-ml would penalise."""
-    blocks = 16
-
-    def ours(X: Any, y: Any) -> float:
-        model = mk.SoftMargin(X, y, loss="logistic", intercept=False)
-        return float(mk.solve(model).certificate.gap)
+    """With no intercept, which dask-ml would penalise. Its ADMM takes minutes, and is left out."""
+    blocks, settings = 16, {"loss": "logistic", "intercept": False}
 
     def gap(answer: Any) -> float:
         X = np.vstack([_block(k) for k in range(blocks)])
         y = np.concatenate([_labels(part) for part in np.split(X, blocks)])
-        return mk.check_kkt(mk.SoftMargin(X, y, loss="logistic", intercept=False), **answer).gap
+        return mk.check_kkt(mk.SoftMargin(X, y, **settings), **answer).gap
 
-    runs = {OURS: _on_cluster(ours, blocks, "4GB")}
-    for solver in ("lbfgs", "newton", "admm"):
-        runs[f"dask-ml, {solver}"] = _on_cluster(partial(_dask_ml, solver, 1e-4), blocks, "4GB")
-    yield Case(f"logistic, {blocks * BLOCK_ROWS:,} x {COLUMNS}", runs, gap, bar=1e-6)
+    def side(fit: Callable[..., Any], *arguments: Any) -> Side:
+        return _on_cluster(partial(fit, *arguments), blocks, "4GB", loaded=True)
+
+    runs = {OURS: side(partial(_ours, **settings))}
+    for solver in ("lbfgs", "newton"):
+        tolerances = (1e4, 1e3, 1e2, 10, 1, 0.1) if solver == "lbfgs" else (1, 0.1, 0.01, 1e-3)
+        runs[f"dask-ml, {solver}"] = first_within(
+            (side(_dask_ml, solver, t) for t in tolerances), gap
+        )
+    yield Case(f"logistic, {blocks * BLOCK_ROWS:,} x {COLUMNS}", runs, gap, bar=EQUAL_GAP)

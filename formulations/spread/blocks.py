@@ -49,7 +49,8 @@ class DaskBlocks(Blocks):
     @classmethod
     def of(cls, array: Any) -> DaskBlocks:
         """The row blocks of a Dask array, without the empty ones."""
-        blocks = zip(array.to_delayed().ravel(), array.chunks[0], strict=True)
+        unfused = array.to_delayed(optimize_graph=False)  # so that arrays can share their tasks
+        blocks = zip(unfused.ravel(), array.chunks[0], strict=True)
         tasks, sizes = zip(*((task, size) for task, size in blocks if size), strict=True)
         return cls(_Input, [list(tasks)], sizes)
 
@@ -70,8 +71,7 @@ class DaskBlocks(Blocks):
         return [run(*inputs) for inputs in zip(*self.inputs, strict=True)]
 
     def stored(self) -> DaskBlocks:
-        kept = dask.persist(*self.tasks(), optimize_graph=False)
-        return DaskBlocks(_Input, [list(kept)], self.sizes)
+        return stored_together(self)[0]
 
     def total(self) -> Any:
         tasks = self.tasks()
@@ -85,3 +85,9 @@ class DaskBlocks(Blocks):
         shapes = [(size,) if width is None else (size, width) for size in self.sizes]
         pairs = zip(self.tasks(), shapes, strict=True)
         return da.concatenate([da.from_delayed(t, shape, np.dtype(dtype)) for t, shape in pairs])
+
+
+def stored_together(*values: DaskBlocks) -> list[DaskBlocks]:
+    """Each one `stored`, with the work that they share done once."""
+    kept = dask.persist(*(blocks.tasks() for blocks in values), optimize_graph=False)
+    return [DaskBlocks(_Input, [tasks], values[0].sizes) for tasks in kept]

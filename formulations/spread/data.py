@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import Any
 
@@ -27,7 +27,7 @@ from formulations.data import (
     sorted_classes,
 )
 from formulations.errors import InputError
-from formulations.spread.blocks import DaskBlocks
+from formulations.spread.blocks import DaskBlocks, stored_together
 from formulations.types import Array, Matrix
 
 
@@ -63,27 +63,22 @@ class SpreadDataset(Dataset):
         source, names = as_rows("X", X), column_names(X)
         blocks, labels = DaskBlocks.of(source), as_rows("y", y, source)
         starts = blocks.like(np.cumsum([0, *blocks.sizes[:-1]]).tolist())
-        points = each(_numbered, starts, checks.matrix, "X", blocks, names)
-        total(_row_count, points)  # so that a bad value is reported here
         given = None if sample_weight is None else as_rows("sample_weight", sample_weight, source)
         sizes, raw = blocks.like(list(blocks.sizes)), DaskBlocks.of(labels)
-        weight = each(
-            _numbered,
-            starts,
-            checked_weights,
-            given if given is None else DaskBlocks.of(given),
-            sizes,
+        read_y = partial(checks.vector, "y") if task == "regression" else read_labels
+        raw_weight = None if given is None else DaskBlocks.of(given)
+        points, weight, targets = stored_together(  # y is often read from the same files as X
+            starts.view(_numbered, (starts, checks.matrix, "X", blocks, names)),
+            starts.view(_numbered, (starts, checked_weights, raw_weight, sizes)),
+            starts.view(_numbered, (starts, read_y, raw, sizes)),
         )
-        require_weight(total(np.sum, weight))
-        if task == "regression":
-            classes, targets = None, each(_numbered, starts, checks.vector, "y", raw, None)
-            total(len, targets)
-        else:
-            checked = each(_numbered, starts, read_labels, raw, sizes)
-            classes = sorted_classes(np.concatenate(total(_present, checked, weight)), task)
-            targets = each(signs, checked, classes)
+        mass, present = total(_census, points, weight, targets)  # which reports any bad value
+        require_weight(mass)
+        classes = None if task == "regression" else sorted_classes(np.concatenate(present), task)
+        y = targets if classes is None else each(signs, targets, classes)
         schema = Schema(source.shape[1], names)
-        return cls(points, targets, weight, schema, labels, classes, source=X, source_weight=given)
+        fields: Any = points, y, weight, schema, labels, classes
+        return cls(*fields, source=X, source_weight=given)
 
     def replace(self, task: Task, changes: Mapping[str, Any]) -> Dataset:
         X, y = changes.get("X", self.source), changes.get("y", self.labels)
@@ -124,12 +119,8 @@ def _numbered(start: int, read: Callable[..., Any], *arguments: Any) -> Any:
         raise InputError(message) from None
 
 
-def _row_count(X: Matrix) -> int:
-    return int(X.shape[0])
-
-
-def _present(labels: Array, weight: Array) -> list[Array]:
-    return [np.unique(labels[weight > 0])[:100]]
+def _census(X: Matrix, weight: Array, labels: Array) -> tuple[float, list[Array]]:
+    return weight.sum(), [np.unique(labels[weight > 0])[:100]]
 
 
 def _live_count(weight: Array) -> list[int]:

@@ -29,6 +29,7 @@ NARROWING = 4.0  # of the smoothed band, each round
 MOST_ROUNDS = 80
 FEWEST_SCREENED = 2_000  # rows
 ENTRIES_PER_FEATURE = 1_000  # that a sample must have
+TASK_ENTRIES = 2_000_000  # in a block that takes about as long to read as to schedule
 PROBATION = 15  # steps in which a warm start must justify its narrow smoothing
 
 
@@ -41,7 +42,7 @@ class Newton:
 
     def __init__(self, problem: Problem, start: Point | None, memory: float, clock: Clock) -> None:
         self.problem, self.rows, self.clock, self.memory = problem, problem.rows, clock, memory
-        self.count, entries, smooth_rows = total(on_rows.census, self.rows)
+        blocks, self.count, entries, smooth_rows = total(on_rows.census, self.rows)
         smooth = smooth_rows > 0 and not problem.sections
         self.setting = Setting(problem, Systems(problem, memory), clock, smooth)
         self.exhausted = self.diverging = False
@@ -52,7 +53,7 @@ class Newton:
         if start is not None:
             self.w, self.b, anchor = start
             self._fit_smoothing_to(anchor)
-        elif self._is_tall(entries):
+        elif self._is_tall(entries, blocks):
             anchor = self._start_from_sample()
         else:
             anchor = each(on_rows.zeros, problem.bare)
@@ -67,8 +68,10 @@ class Newton:
             width = min(max(8 * math.sqrt(squares / max(count, 1)), 1e-4 * unit), unit)
             self.stiffness, self.radius = strongest / spent / width, 3 * width
 
-    def _is_tall(self, entries: int) -> bool:
-        """Whether a sample of the rows still says a lot about every feature."""
+    def _is_tall(self, entries: int, blocks: int) -> bool:
+        """Whether a sample of the rows still says a lot about every feature, and saves time."""
+        if blocks > 1 and entries < TASK_ENTRIES * blocks:
+            return False
         problem, d = self.problem, self.problem.size
         plain = not (problem.has_kernel or problem.totals.any()) and problem.capacity < math.inf
         return (

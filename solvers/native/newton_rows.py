@@ -34,10 +34,10 @@ class Survey(NamedTuple):
     mass: float  # their number
 
 
-def census(rows: Rows) -> tuple[int, int, int]:
-    """The rows, the stored entries of Φ, and the rows with an entropy term."""
+def census(rows: Rows) -> tuple[int, int, int, int]:
+    """The blocks, the rows, the stored entries of Φ, and the rows with an entropy term."""
     entries = rows.features.matrix.size if isinstance(rows.features, Explicit) else 0
-    return rows.features.n, entries, int(np.count_nonzero(rows.terms.entropy))
+    return 1, rows.features.n, entries, int(np.count_nonzero(rows.terms.entropy))
 
 
 def zeros(rows: Rows) -> Array:

@@ -20,6 +20,7 @@ from formulations.data import Dataset
 from formulations.errors import InputError
 from formulations.family import Point, Problem, Rows
 from formulations.features import Features
+from formulations.models.base import embed
 from formulations.models.margin import MarginModel
 from formulations.predictor import Predictor
 from formulations.programs.program import Program
@@ -102,15 +103,15 @@ class SpreadRoute(Route):
 
 def _problem(model: MarginModel) -> Problem:
     data, features = model.data, model.embedding
-    size = total(_width, features)[0]
+    size = embed(model.fitted_kernel, np.zeros((1, data.d)), data.precision).size
     if size > MOST_FEATURES:
         raise InputError(
             f"X has {size:,} features, and on a cluster the limit is {MOST_FEATURES:,}, since "
             "each step sums a matrix of that order. Use fewer, or a sparse matrix in memory."
         )
     bare = each(_bare_rows, _template(model), data.y, data.weight)
-    typical = total(np.sum, data.weight) / total(np.count_nonzero, data.weight)
-    capacity = model.C * typical * model.term.reach(model.unit)
+    mass, live = total(_weight_sums, data.weight)
+    capacity = model.C * mass / live * model.term.reach(model.unit)
     rows, totals = view(_with_features, bare, features), np.zeros(int(model.intercept))
     return Problem(rows, size, totals, model.unit, capacity=capacity, stored_bare=bare)
 
@@ -139,8 +140,8 @@ def _with_features(bare: Rows, features: Features) -> Rows:
     return bare._replace(features=features)
 
 
-def _width(features: Features) -> list[int]:
-    return [features.size]
+def _weight_sums(weight: Array) -> tuple[float, int]:
+    return weight.sum(), int(np.count_nonzero(weight))
 
 
 def _clipped(rows: Rows, beta: Array) -> Array:
