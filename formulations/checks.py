@@ -133,24 +133,32 @@ def _refuse_value(name: str, value: float, place: str) -> InputError:
     return InputError(f"{name}: {place} is {'NaN' if math.isnan(value) else value}. {cure}.")
 
 
-def _finite_copy(name: str, array: Array, columns: tuple[Any, ...] | None) -> Array:
-    copy = np.empty(array.shape)
+def _finite(name: str, array: Array, columns: tuple[Any, ...] | None, copy: bool = True) -> Array:
+    """The array as float64 in C order, checked in the same pass that copies it."""
+    copy = copy or not (array.dtype == float and array.flags.carray)
+    result = np.empty(array.shape) if copy else array
 
     def fill(rows: slice) -> bool:
-        part = copy[rows]
-        part[...] = array[rows]
+        part = result[rows]
+        if copy:
+            part[...] = array[rows]
         return bool(np.vdot(part, part) < LARGEST**2)
 
     with np.errstate(all="ignore"):
         if all(parallel_map(fill, pieces(len(array), 20 * array.size / max(len(array), 1)))):
-            return copy
-    for position in np.argwhere(~(np.abs(copy) < LARGEST))[:1]:
-        raise _refuse_value(name, copy[tuple(position)], _place(tuple(position), columns))
-    return copy
+            return result
+    for position in np.argwhere(~(np.abs(result) < LARGEST))[:1]:
+        raise _refuse_value(name, result[tuple(position)], _place(tuple(position), columns))
+    return result
 
 
-def matrix(name: str, values: Any, columns: tuple[Any, ...] | None = None) -> Matrix:
-    """A private float64 copy: dense and C-ordered, or CSR. A flat list is one column."""
+def matrix(
+    name: str, values: Any, columns: tuple[Any, ...] | None = None, *, copy: bool = True
+) -> Matrix:
+    """A float64 matrix, dense and C-ordered or CSR. A flat list is one column.
+
+    It is private, unless `copy` is False: for rows that are used at once and not kept.
+    """
     sparse = sp.issparse(values)
     X = values if sparse else _as_floats(name, values, columns)
     if X.ndim == 1:
@@ -161,7 +169,7 @@ def matrix(name: str, values: Any, columns: tuple[Any, ...] | None = None) -> Ma
         missing = "rows" if X.shape[0] == 0 else "columns"
         raise InputError(f"{name} has no {missing}. Check what loaded or filtered it.")
     if not sparse:
-        return _finite_copy(name, X, columns)
+        return _finite(name, X, columns, copy)
     if X.dtype.kind == "c":
         raise InputError(f"{name} must hold real numbers, not {X.dtype}.")
     X = sp.csr_array(X)
@@ -199,4 +207,4 @@ def vector(
 ) -> Array:
     """A private float64 copy of a flat list of numbers."""
     array = flat(name, _as_floats(name, values, None), length, counted)
-    return _finite_copy(name, array, None) if finite else array.astype(float)
+    return _finite(name, array, None) if finite else array.astype(float)

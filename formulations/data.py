@@ -43,10 +43,10 @@ class Schema:
                 f"Give {list(self.columns)}, in that order."
             )
 
-    def conform(self, X: Any, name: str = "X") -> Matrix:
+    def conform(self, X: Any, name: str = "X", *, copy: bool = True) -> Matrix:
         """Check new rows. A flat list is one column of a one-column model, else one row."""
         self.require_columns(X, name)
-        points = checks.matrix(name, X, column_names(X))
+        points = checks.matrix(name, X, column_names(X), copy=copy)
         if points.shape == (self.width, 1) and np.ndim(X) == 1:
             points = matrices.dense(points).reshape(1, -1)
         if points.shape[1] != self.width:

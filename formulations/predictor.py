@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from formulations.compute.blocks import is_dask
 from formulations.compute.threads import parallel_map, using_threads
 from formulations.data import Schema
 from formulations.kernels.base import FeatureMap, Kernel
+from formulations.kernels.signs import sums_for_signs
 from formulations.kernels.standard import Precomputed
 from formulations.types import Array, Matrix
 
@@ -52,11 +52,11 @@ class Predictor:
         used = np.flatnonzero(w.reshape(len(w), -1).any(axis=1))
         return cls(kernel, schema, w[used], b, points[used])
 
-    def __call__(self, X: Any) -> Array:
+    def __call__(self, X: Any, signs_only: bool = False) -> Array:
         if is_dask(X):
             return self._on_cluster(X)
         with using_threads():
-            return self.evaluate(self.schema.conform(X))
+            return self.evaluate(self.schema.conform(X, copy=False), signs_only)
 
     def _on_cluster(self, X: Any) -> Array:
         from formulations.spread.data import as_rows
@@ -72,8 +72,8 @@ class Predictor:
     def _on_block(self, X: Matrix) -> Array:
         return self(X) if X.shape[0] else np.zeros((0, *self.coefficients.shape[1:]))
 
-    def evaluate(self, X: Matrix) -> Array:
-        """f on rows that were already checked."""
+    def evaluate(self, X: Matrix, signs_only: bool = False) -> Array:
+        """f on rows that were already checked. With `signs_only`, its size may be rough."""
         if self.points is None:
             starts = range(0, X.shape[0], ROWS_AT_ONCE)
             chunks = [X[start : start + ROWS_AT_ONCE] for start in starts] if starts[1:] else [X]
@@ -81,11 +81,9 @@ class Predictor:
         if self.points.shape[0] == 0:
             return np.asarray(np.zeros((X.shape[0], *self.coefficients.shape[1:])) + self.b)
         gram = self.kernel.gram(self.points, X)
-        return np.asarray(gram.combine(self._lines, self.coefficients).T + self.b)
-
-    @cached_property
-    def _lines(self) -> Array:
-        return np.arange(len(self.coefficients))
+        if signs_only and self.coefficients.ndim == 1:
+            return sums_for_signs(gram, self.coefficients, self.b)
+        return np.asarray(gram.combine(np.arange(gram.shape[0]), self.coefficients).T + self.b)
 
     def _linear(self, X: Matrix) -> Array:
         features = self.kernel.transform(X) if isinstance(self.kernel, FeatureMap) else X

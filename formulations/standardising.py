@@ -46,5 +46,5 @@ class ScalingPredictor(Predictor):
         parts = {field.name: getattr(predictor, field.name) for field in fields(predictor)}
         return cls(**parts, scaling=scaling)
 
-    def evaluate(self, X: Matrix) -> Array:
-        return super().evaluate(self.scaling(X))
+    def evaluate(self, X: Matrix, signs_only: bool = False) -> Array:
+        return super().evaluate(self.scaling(X), signs_only)

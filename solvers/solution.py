@@ -138,6 +138,9 @@ class MarginSolution(Solution):
     multipliers: Mapping[str, Any] = field(default_factory=dict)
     values: Mapping[str, Any] = field(default_factory=dict)
 
+    def predict(self, X: Any) -> Array:
+        return self.decide(self.predictor(X, signs_only=self.task != "regression"))
+
     @property
     def role_names(self) -> tuple[str, ...]:
         return TUBE_ROLES if self.task == "regression" else MARGIN_ROLES

@@ -52,9 +52,9 @@ def _compiled_exp2(x: Any) -> Any:
         x = floor if x < floor else x
         shifted = x + shifter
         r = x - (shifted - shifter)
-        power = coefficients[0]
-        for k in range(1, len(coefficients)):
-            power = power * r + coefficients[k]
+        power, square = coefficients[0] * r + coefficients[1], r * r
+        for k in range(2, len(coefficients), 2):  # in pairs, which halves the chain of products
+            power = power * square + (coefficients[k] * r + coefficients[k + 1])
         return float_from(whole(bits_of(power) + (bits_of(shifted) << mantissa)))
 
     return implementation

@@ -87,6 +87,18 @@ def combine_squares(X: Matrix, beta: Array) -> Array:
     return result
 
 
+def moved(X: Array, centre: Array, scale: float) -> Array:
+    """(X − centre)·scale, for a dense X."""
+    out = np.empty(X.shape)
+
+    def fill(rows: slice) -> None:
+        np.subtract(X[rows], centre, out=out[rows])
+        out[rows] *= scale
+
+    parallel_map(fill, pieces(len(X), 4 * DENSE_READ * X.shape[1]))
+    return out
+
+
 def equal_rows(X: Matrix) -> Array:
     """For each row, the number of the first row that equals it."""
     keys = times(X, np.random.default_rng(0).standard_normal(X.shape[1]))

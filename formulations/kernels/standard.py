@@ -135,7 +135,7 @@ class RBF(_Radial):
         centre = B.mean(axis=0) if matrices.is_dense(B) else None
 
         def side(X: Matrix) -> Side:
-            points = (X if centre is None else X - centre) * scale
+            points = X * scale if centre is None else matrices.moved(X, centre, scale)
             return Side(points, -0.5 * _squared_norms(points))
 
         lines = side(B)

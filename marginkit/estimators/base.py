@@ -100,7 +100,7 @@ class KernelEstimator(BaseEstimator):  # type: ignore[misc]
 
     def _new_rows(self, X: Any) -> Matrix:
         check_is_fitted(self)
-        return checks.matrix("X", validate_data(self, X, reset=False, **_ARRAYS))
+        return checks.matrix("X", validate_data(self, X, reset=False, **_ARRAYS), copy=False)
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle, like a saved solution, leaves the training data behind."""

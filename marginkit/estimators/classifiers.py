@@ -128,31 +128,28 @@ class _OneAgainstOne(ClassifierMixin, SupportVectorEstimator):  # type: ignore[m
             self._functions = Predictor(kernel, data.schema, W, self.intercept_)
         elif count == 2:  # whose constraints may add points of their own
             only = solutions[0].predictor
-            scaled = only.coefficients[:, None] * self._factors
-            self._functions = replace(only, coefficients=scaled, b=self.intercept_)
+            scaled = only.coefficients * self._factors[0]
+            self._functions = replace(only, coefficients=scaled, b=self.intercept_[0])
         else:
             shares = tuple(_share(data, kernel, rows, beta) for rows in groups)
             self._functions = PairValues(shares, self.intercept_)
 
-    def _pair_values(self, X: Any) -> Iterator[Array]:
+    def _pair_values(self, X: Any, signs_only: bool = False) -> Iterator[Array]:
         X = self._new_rows(X)
         if isinstance(self._fitted_kernel, Precomputed) and sp.issparse(X):
             X = X.toarray()
         step = max(SCORES_AT_ONCE // len(self.classes_) ** 2, 64)
         for start in range(0, X.shape[0], step):
             with using_threads():
-                values = self._functions.evaluate(X[start : start + step])
+                values = self._functions.evaluate(X[start : start + step], signs_only)
             yield values
 
-    def _scores(self, X: Any) -> Array:
+    def _scores(self, X: Any, signs_only: bool = False) -> Array:
         """f for two classes. For more, a score for each class."""
-        rule = log_probabilities if self._is_logistic() else votes
-        return np.concatenate(
-            [
-                f[:, 0] if len(self.classes_) == 2 else rule(f, len(self.classes_))
-                for f in self._pair_values(X)
-            ]
-        )
+        rule, parts = log_probabilities if self._is_logistic() else votes, []
+        for f in self._pair_values(X, signs_only):
+            parts.append(f.ravel() if len(self.classes_) == 2 else rule(f, len(self.classes_)))
+        return np.concatenate(parts)
 
     def decision_function(self, X: Any) -> Array:
         """f for two classes. For more, each class's score, or under "ovo" each pair's f."""
@@ -162,7 +159,7 @@ class _OneAgainstOne(ClassifierMixin, SupportVectorEstimator):  # type: ignore[m
 
     def predict(self, X: Any) -> Array:
         """The class with the highest score. Of two, f = 0 gives the second."""
-        best = winners(self._scores(X))
+        best = winners(self._scores(X, signs_only=True))
         return np.asarray(self.classes_[best])
 
 

@@ -22,7 +22,8 @@ class PairValues:
     shares: tuple[Predictor, ...]
     b: Array
 
-    def evaluate(self, X: Matrix) -> Array:
+    def evaluate(self, X: Matrix, signs_only: bool = False) -> Array:
+        """Always exact, since the sizes of f break tied votes."""
         with using_threads():
             shares = np.stack(parallel_map(lambda share: share.evaluate(X), self.shares), axis=1)
         first, second = np.triu_indices(len(self.shares), 1)
