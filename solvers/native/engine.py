@@ -19,7 +19,7 @@ from solvers.native.coordinate import CoordinateDescent
 from solvers.native.growing import GROWING_ROWS
 from solvers.native.newton import Newton
 from solvers.native.systems import MOST_FEATURES
-from solvers.native.working_set import WorkingSet
+from solvers.native.working_set import ONE_BLOCK, WorkingSet
 from solvers.polish import polish
 from solvers.proof.feasible import balanced
 from solvers.search import Search
@@ -65,7 +65,7 @@ class Native:
         assert isinstance(features, Implicit)
         n, cost = features.n, features.gram.cost
         costly = cost > CACHE_ABOVE and 8 * n * n < self.memory * cost / 25
-        if costly or n <= GROWING_ROWS or not _suits_smo(problem):
+        if costly or ONE_BLOCK < n <= GROWING_ROWS or not _suits_smo(problem):
             return problem.with_features(features.cached(self.memory / 2))
         return problem
 
@@ -130,7 +130,7 @@ def _first_order(
         return None
     features = problem.rows.features
     if not isinstance(features, Explicit):
-        return WorkingSet(problem, beta, clock)
+        return WorkingSet(problem, beta, clock, memory)
     X, (n, d) = features.matrix, features.matrix.shape
     if problem.sections:
         return None
@@ -138,7 +138,7 @@ def _first_order(
         return CoordinateDescent(problem, beta, clock)
     if n <= max(SMALL, 2 * d):
         dual = Implicit(Linear().gram(X, X), features.diagonal).cached(memory)
-        return WorkingSet(problem.with_features(dual), beta, clock)
+        return WorkingSet(problem.with_features(dual), beta, clock, memory)
     return None
 
 

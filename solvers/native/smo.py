@@ -16,6 +16,7 @@ from formulations.types import Array
 
 INDEX_BITS = 2**12 - 1  # blocks have at most 4,096 rows
 MAGNITUDE = 2**63 - 1
+STEP_COST = 25  # of one step for each row of its block, in multiply-adds at BLAS speed
 
 
 @compiled_in_order

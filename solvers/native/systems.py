@@ -233,7 +233,10 @@ class Iterative(OverRows):
         if not isinstance(self.features, Implicit) or diagonal.sum() < 50:
             return lambda right: right / (1 + diagonal)
         keys = np.random.default_rng(0).exponential(size=len(scale)) / (diagonal + EPS**2)
-        landmarks = np.argsort(keys)[: min(PRECONDITIONER_RANK, len(scale) // 10 + 1)]
+        share = min(
+            max(self.owner.iterations / 600, 0.025), 0.1
+        )  # more, if the last solve was slow
+        landmarks = np.argsort(keys)[: min(PRECONDITIONER_RANK, int(share * len(scale)) + 1)]
         lines = self.features.lines(landmarks)
         L, pivots = Factor.of(lines[:, landmarks], 1e-12)
         U = solve_triangular(L[pivots], lines[pivots] * scale, lower=True, check_finite=False)
