@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 import numpy as np
 import scipy.sparse as sp
 
-from formulations.compute.threads import parallel_map, pieces
+from formulations.compute.threads import parallel_map, pieces, using_threads
 from formulations.errors import InputError
 from formulations.types import EPS, Array, Matrix
 
@@ -144,7 +144,8 @@ def _finite(name: str, array: Array, columns: tuple[Any, ...] | None, copy: bool
             part[...] = array[rows]
         return bool(np.vdot(part, part) < LARGEST**2)
 
-    with np.errstate(all="ignore"):
+    # Once woken, BLAS's own threads spin for 0.1 s, on cores that the solve is about to need.
+    with np.errstate(all="ignore"), using_threads():
         if all(parallel_map(fill, pieces(len(array), 20 * array.size / max(len(array), 1)))):
             return result
     for position in np.argwhere(~(np.abs(result) < LARGEST))[:1]:

@@ -14,7 +14,8 @@ import scipy.sparse as sp
 
 from formulations.compute import matrices
 from formulations.compute.cholesky import Factor
-from formulations.kernels.gram import Gram, Stored
+from formulations.kernels.gram import Gram
+from formulations.kernels.stored import Stored
 from formulations.types import EPS, Array, Matrix
 
 

@@ -20,8 +20,9 @@ from formulations.display import Table, Tabular
 from formulations.errors import InputError, NotCertifiedError
 from formulations.features import Implicit
 from formulations.kernels.base import Kernel
-from formulations.kernels.gram import Gram, Stored
+from formulations.kernels.gram import Gram
 from formulations.kernels.standard import RBF, Linear
+from formulations.kernels.stored import Stored
 from formulations.models.margin import MarginModel
 from formulations.types import Array
 from solvers.clock import Clock

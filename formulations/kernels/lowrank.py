@@ -49,8 +49,7 @@ class LowRank(FeatureMap):
     def fitted(self, data: Dataset) -> Nystroem:
         kernel, random = self.kernel.fitted(data), np.random.default_rng(self.seed)
         X, weight = data.sample(CANDIDATES_PER_LANDMARK * self.rank, random)
-        with using_threads():
-            pivots, L = _randomly_pivoted_cholesky(kernel, X, weight, self.rank, random)
+        pivots, L = _randomly_pivoted_cholesky(kernel, X, weight, self.rank, random)
         if len(pivots) == 0:
             raise InputError("X: every row has k(x, x) = 0, so there is nothing to approximate.")
         return Nystroem(kernel, X[pivots], solve_triangular(L, np.eye(len(L)), lower=True))

@@ -10,14 +10,15 @@ from typing import Any, ClassVar, Self
 from formulations import checks
 from formulations.compute import matrices
 from formulations.compute.blocks import each, is_spread, total, view
+from formulations.compute.threads import using_threads
 from formulations.data import Dataset, Task
 from formulations.display import Stated
 from formulations.errors import InputError
 from formulations.features import Explicit, Features, Implicit
 from formulations.kernels.base import FeatureMap, Kernel
-from formulations.kernels.gram import Stored
 from formulations.kernels.lowrank import Nystroem
 from formulations.kernels.standard import Linear, Precomputed, as_kernel
+from formulations.kernels.stored import Stored
 from formulations.types import Array, Matrix
 
 _DATA_ARGUMENTS = ("X", "y", "sample_weight")
@@ -37,19 +38,24 @@ class Model(Stated):
 
     def __init__(self, X: Any, y: Any, kernel: Any, sample_weight: Any) -> None:
         self.kernel = as_kernel(kernel)
-        self.data = X if isinstance(X, Dataset) else Dataset.read(X, y, sample_weight, self.task)
-        if self.is_spread:
-            self._check_spread()
-        # Models made by `replace` share the dataset, and with it the work done on the kernel.
+        with using_threads():
+            self.data = (
+                X if isinstance(X, Dataset) else Dataset.read(X, y, sample_weight, self.task)
+            )
+            if self.is_spread:
+                self._check_spread()
+            self.fitted_kernel, self.embedding = self._embedded()
+            self._check()
+        self._sealed = True
+
+    def _embedded(self) -> tuple[Kernel, Features]:
+        """Models made by `replace` share the dataset, and with it the work done on the kernel."""
         embedding = self.data.cache.get("embedding")
         if embedding is None or embedding[0] is not self.kernel:
             fitted = self.kernel.fitted(self.data)
             embedding = self.kernel, fitted, embed(fitted, self.data.X, self.data.precision)
             self.data.cache["embedding"] = embedding
-        self.fitted_kernel: Kernel = embedding[1]
-        self.embedding: Features = embedding[2]
-        self._check()
-        self._sealed = True
+        return embedding[1], embedding[2]
 
     def _check(self) -> None:
         """Refuse settings that do not fit the data."""

@@ -77,8 +77,8 @@ class SpreadDataset(Dataset):
         classes = None if task == "regression" else sorted_classes(np.concatenate(present), task)
         y = targets if classes is None else each(signs, targets, classes)
         schema = Schema(source.shape[1], names)
-        fields: Any = points, y, weight, schema, labels, classes
-        return cls(*fields, source=X, source_weight=given)
+        rows: dict[str, Any] = {"X": points, "y": y, "weight": weight, "labels": labels}
+        return cls(**rows, schema=schema, classes=classes, source=X, source_weight=given)
 
     def replace(self, task: Task, changes: Mapping[str, Any]) -> Dataset:
         X, y = changes.get("X", self.source), changes.get("y", self.labels)

@@ -11,8 +11,8 @@ from formulations.compute import matrices
 from formulations.errors import InputError
 from formulations.family import Point, Problem, Rows
 from formulations.features import Explicit, Implicit
-from formulations.kernels.gram import CACHE_ABOVE
 from formulations.kernels.standard import Linear
+from formulations.kernels.stored import CACHE_ABOVE
 from formulations.types import Array
 from solvers.clock import Clock
 from solvers.native.coordinate import CoordinateDescent

@@ -1,8 +1,8 @@
 """A start for mid-sized duals with few support vectors, such as the pairs of a multiclass fit.
 
 The block is the support vectors so far, and a few of the worst violators. Only its lines of K are
-ever computed, and they stay in the cache, where the checker finds them. A round is one compiled
-call, so that threads which each have a problem seldom wait for the GIL.
+ever computed, and they stay in the cache, where the checker finds them. The rounds are mostly
+one compiled call, so that threads which each have a problem seldom wait for the GIL.
 """
 
 from __future__ import annotations
@@ -11,8 +11,8 @@ import numpy as np
 
 from formulations.compute.compiler import compiled_in_order
 from formulations.features import Implicit
-from formulations.kernels.gram import Stored
-from formulations.terms import Terms, fill_slopes
+from formulations.kernels.stored import Store, Stored, fill
+from formulations.terms import LOWER, UPPER, Terms, fill_slopes
 from formulations.types import Array
 from solvers.clock import Clock
 from solvers.native.smo import smo
@@ -21,6 +21,7 @@ GROWING_ROWS = 3_000
 LARGEST_BLOCK = 700  # beyond it, sweeps do better
 MOST_BOUNDED = 250  # support vectors at a bound: more means noisy data, and many to come
 FEWEST_NEW = 24  # violators taken on each side in a round
+MOST_STEPS = 200_000
 ROUND_WORK = 4_000_000  # SMO's steps times the block's rows: more means that it is crawling
 
 
@@ -28,33 +29,48 @@ def grown(
     features: Implicit, terms: Terms, group: Array, aim: float, clock: Clock
 ) -> tuple[Array, int]:
     """β, from 0 to a violation of `aim` or until the block is too large, and the steps taken."""
-    gram, n = features.gram, features.n
-    beta, u, total = np.zeros(n), np.zeros(n), 0
+    gram, points = features.gram, features.points
+    beta, u, total = np.zeros(features.n), np.zeros(features.n), 0
     block = _next_block(terms.table, group, beta, u, aim)[0]
-    while isinstance(gram, Stored) and 0 < len(block) <= LARGEST_BLOCK and not clock.expired:
-        lines, slots = gram.kept(features.points[block])
-        if slots.min() < 0:
+    while isinstance(gram, Stored) and len(block) and not clock.expired:
+        if gram.slots(points[block]).min() < 0:
             break
-        cap = clock.allowed(ROUND_WORK // len(block))
-        steps, block = _round(
-            lines, slots, features.points, terms.table, group, beta, u, block, aim, cap
-        )
+        cap = clock.allowed(MOST_STEPS)
+        steps, block = _rounds(gram.store, points, terms.table, group, beta, u, block, aim, cap)
         clock.steps, total = clock.steps + steps, total + steps
-        if steps in (0, cap):
-            break
-        if len(block) > MOST_BOUNDED and _bounded(terms, beta) > MOST_BOUNDED:
-            break
     return beta, total
 
 
-def _bounded(terms: Terms, beta: Array) -> int:
-    return int(np.count_nonzero(beta * ~terms.is_free(beta)))
+@compiled_in_order
+def _rounds(
+    store: Store,
+    points: Array,
+    table: Array,
+    group: Array,
+    beta: Array,
+    u: Array,
+    block: Array,
+    aim: float,
+    most: int,
+) -> tuple[int, Array]:
+    """Go on while the store can fill itself. Gives the next block, which is empty at the end."""
+    total = 0
+    while True:
+        cap = min(ROUND_WORK // len(block), most - total)
+        steps, block = _round(store, points, table, group, beta, u, block, aim, cap)
+        total, bounded, wanted = total + steps, 0, np.empty(len(block), np.int64)
+        for j, i in enumerate(block):
+            bounded += beta[i] != 0 and not table[LOWER, i] < beta[i] < table[UPPER, i]
+            wanted[j] = points[i]
+        if not (0 < steps < cap and 0 < len(block) <= LARGEST_BLOCK and bounded <= MOST_BOUNDED):
+            return total, block[:0]
+        if not fill(store, wanted):
+            return total, block
 
 
 @compiled_in_order
 def _round(
-    lines: Array,
-    slots: Array,
+    store: Store,
     points: Array,
     table: Array,
     group: Array,
@@ -65,7 +81,7 @@ def _round(
     cap: int,
 ) -> tuple[int, Array]:
     """Solve the block roughly, then to `aim` if no other row wants in. Gives the next block."""
-    size = len(block)
+    size, lines, slot = len(block), store.table, store.slot
     K, own = np.empty((size, size)), np.empty((len(table), size))
     columns, ends = np.empty(size, np.uint32), np.zeros(group.max() + 2, np.int64)
     for j in range(size):
@@ -75,7 +91,7 @@ def _round(
         for k in range(group[block[j]] + 1, len(ends)):
             ends[k] += 1
     for j in range(size):
-        line = lines[slots[j]]
+        line = lines[slot[columns[j]]]
         for i in range(size):
             K[j, i] = line[columns[i]]
 
@@ -87,7 +103,7 @@ def _round(
         total += smo(K, own, moved, part, ends, aim, share, cap - total)[0]
         change[:] = 0.0
         for j in range(size):
-            step, line = moved[j] - beta[block[j]], lines[slots[j]]
+            step, line = moved[j] - beta[block[j]], lines[slot[columns[j]]]
             beta[block[j]] = moved[j]
             if step != 0:
                 for i in range(len(change)):

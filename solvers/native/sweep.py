@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from formulations.kernels.gram import Gram, Stored
+from formulations.kernels.gram import Gram
+from formulations.kernels.stored import Stored
 from formulations.types import Array
 from solvers.native.smo import STEP_COST, smo
 from solvers.native.systems import CALL_COST

@@ -32,7 +32,7 @@ def test_it_reaches_the_optimum_with_a_fraction_of_the_kernel(name):
     beta, _, features = grow(model)
     prices = {"values": beta[800:]} if model.limits else None
     assert mk.check_kkt(model, beta=beta[:800], multipliers=prices)
-    assert features.gram._store.used < 500
+    assert features.gram.store.used[0] < 500
 
 
 def test_it_stops_at_the_users_limits_with_a_feasible_point():
