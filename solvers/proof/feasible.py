@@ -100,16 +100,27 @@ def satisfying(problem: Problem, point: Point, u: Array, noise: Array) -> tuple[
     hard = np.flatnonzero(terms.hard)
     low = np.where(np.isinf(terms.upper), terms.target - terms.absolute, -np.inf)[hard]
     high = np.where(np.isinf(terms.lower), terms.target + terms.absolute, np.inf)[hard]
-    held = np.zeros(len(hard), dtype=bool)
-    for _ in range(20):
+    held, units = np.zeros(len(hard), dtype=bool), problem.row_units()[hard]
+
+    def shortfall_at(u: Array) -> Array:
         shortfall = np.clip(u[hard], low, high) - u[hard]
-        if not (broken := np.abs(shortfall) > noise[hard]).any():
+        return np.asarray(shortfall * (np.abs(shortfall) > noise[hard]))
+
+    for _ in range(40):
+        held |= shortfall_at(u) != 0
+        if problem.bounds is not None:
+            point = point._replace(w=np.clip(point.w, *problem.bounds))
+            u = problem.rows.values(point.w, point.b)
+        if not (shortfall := shortfall_at(u)).any():
             break
         if (scale := _scale_into(u[hard], low, high)) is not None:
             return Point(point.w * scale, point.b * scale, point.beta), u * scale
-        if (held := held | broken).sum() > MOST_PROJECTED:
+        if (held := held | (shortfall != 0)).sum() > MOST_PROJECTED:
             break
-        point = _projected(problem, point, hard[held], shortfall[held])
+        # Aim a little inside, or the move's own rounding would leave a row at zero outside.
+        inset = np.minimum(1e-6 * np.abs(shortfall / units).max() * units, (high - low) / 2)
+        move = np.clip(u[hard], low + inset, high - inset) - u[hard]
+        point = _projected(problem, point, hard[held], move[held])
         u = problem.rows.values(point.w, point.b)
     return point, u
 

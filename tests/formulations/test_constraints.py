@@ -169,3 +169,21 @@ def test_bad_constraints(rule, message):
 def test_weights_need_the_linear_kernel(rule):
     with pytest.raises(mk.InputError, match="needs the linear kernel"):
         mk.SoftMargin(X, y, kernel="rbf", constraints=[rule])
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("kind", ["signs", "fixed", "ordered"])
+def test_an_answer_a_hair_outside_constraints_at_zero_is_still_certified(kind, seed):
+    random = np.random.default_rng(seed)
+    points = random.normal(size=(200, 12))
+    labels = 3 * points[:, 0] - points[:, 1:].sum(axis=1) + random.normal(size=200) > 0
+    steps = (np.eye(12) - np.eye(12, k=1))[1:]  # w₁ ≥ w₂ ≥ … ≥ 0
+    constraint = {
+        "signs": mk.WeightBounds(lower=0),
+        "fixed": mk.WeightBounds(lower=0, upper=dict.fromkeys(range(1, 12), 0)),
+        "ordered": mk.WeightConstraint(steps, lower=0),
+    }[kind]
+    model = mk.SoftMargin(points, labels, constraints=constraint)
+    best = mk.solve(model, tol=1e-9)
+    assert mk.check_kkt(model, w=best.w - 1e-10 * random.random(12), b=best.b).ok
+    assert not mk.check_kkt(model, w=best.w - 1e-3 * random.random(12), b=best.b).ok
