@@ -122,6 +122,7 @@ def tune(folder: Folder) -> Iterator[Case]:
     for name, rows in (("splice", 3000), ("phishing", 10_000)):
         if data := folder.load(name):
             yield _grid(f"{name}, {rows:,} rows", data[0][:rows], data[1][:rows])
+    yield _grid("generated, 3,000 x 10", *waves(3000, 10))
 
 
 def _grid(name: str, X: Any, y: Any) -> Case:
@@ -130,10 +131,12 @@ def _grid(name: str, X: Any, y: Any) -> Case:
         "gamma": np.logspace(-1, 1, 5) / (X.shape[1] * X.var()) / 3,
     }
     search = GridSearchCV(SVC(cache_size=sides.CACHE_MEGABYTES), grid, n_jobs=-1)
+
+    def ours(step: int = 1) -> Any:
+        return mk.tune(mk.SoftMargin(X[::step], y[::step], kernel="rbf"), **grid)
+
     runs = {
-        OURS: Side(
-            lambda: mk.tune(mk.SoftMargin(X, y, kernel="rbf"), **grid), lambda t: t.best_score
-        ),
+        OURS: Side(ours, lambda tuning: tuning.best_score, partial(ours, 30)),
         "GridSearchCV": Side(
             lambda: search.fit(X, y), lambda s: float(s.best_score_), patience=1200
         ),

@@ -81,8 +81,7 @@ class Explicit(Features):
         return matrices.squares_times(self.matrix, np.ones(self.size))
 
     def take(self, rows: Array) -> Explicit:
-        X = self.matrix
-        return Explicit(X.take(rows, axis=0) if matrices.is_dense(X) else X[rows])
+        return Explicit(matrices.take(self.matrix, rows))
 
     def shifted(self, centre: Array, share: Array) -> Explicit:
         """Subtract `share[i] · centre` from each row i."""

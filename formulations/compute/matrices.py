@@ -87,6 +87,16 @@ def combine_squares(X: Matrix, beta: Array) -> Array:
     return result
 
 
+def take(X: Matrix, rows: Array) -> Matrix:
+    """X[rows], for row numbers that are known to be in range."""
+    if not is_dense(X):
+        return X[rows]
+    out = np.empty((len(rows), X.shape[1]), X.dtype)
+    work = pieces(len(rows), 2 * DENSE_READ * X.shape[1])
+    parallel_map(lambda part: X.take(rows[part], 0, out[part], "wrap"), work)  # "raise" buffers
+    return out
+
+
 def moved(X: Array, centre: Array, scale: float) -> Array:
     """(X − centre)·scale, for a dense X."""
     out = np.empty(X.shape)

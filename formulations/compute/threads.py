@@ -10,7 +10,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
@@ -27,7 +27,8 @@ SHORTEST_PIECE = 2e6  # in multiply-adds at BLAS speed: less does not repay waki
 LONGEST_PIECE = 1e9
 
 _allowed: ContextVar[int | None] = ContextVar("allowed", default=None)
-_abandoned: ContextVar[tuple[threading.Event, ...]] = ContextVar("abandoned", default=())
+# Those of each loop that this thread is inside: any at all means that the loop is abandoned.
+_failures: ContextVar[tuple[list[BaseException], ...]] = ContextVar("failures", default=())
 
 
 @cache
@@ -91,7 +92,7 @@ def using_threads(n_jobs: int | None = None) -> Iterator[None]:
 
 def stop_if_abandoned() -> None:
     """End a long piece of work whose loop was interrupted in another thread."""
-    if any(flag.is_set() for flag in _abandoned.get()):
+    if any(_failures.get()):
         raise KeyboardInterrupt
 
 
@@ -104,12 +105,11 @@ def parallel_map(function: Callable[[Item], Result], items: Sequence[Item]) -> l
     waiting = deque(enumerate(items))
     results: list[Any] = [None] * len(items)
     failures: list[BaseException] = []
-    abandoned = threading.Event()
 
     def work() -> None:
-        tokens = _allowed.set(1), _abandoned.set((*_abandoned.get(), abandoned))
+        tokens = _allowed.set(1), _failures.set((*_failures.get(), failures))
         try:
-            while not abandoned.is_set():
+            while not failures:
                 try:
                     position, item = waiting.popleft()
                 except IndexError:
@@ -117,18 +117,19 @@ def parallel_map(function: Callable[[Item], Result], items: Sequence[Item]) -> l
                 results[position] = function(item)
         except BaseException as failure:
             failures.append(failure)
-            abandoned.set()
         finally:
             _allowed.reset(tokens[0])
-            _abandoned.reset(tokens[1])
+            _failures.reset(tokens[1])
 
     with _shared:
         jobs = [_shared.pool.submit(work) for _ in range(helpers)]
         try:
             work()
-            wait([job for job in jobs if not job.cancel()])
-        finally:
-            abandoned.set()
+            for job in jobs:
+                if not job.cancel():
+                    job.result()
+        except BaseException as failure:  # Ctrl-C while waiting
+            failures.append(failure)
     if failures:
         raise failures[0]
     return results

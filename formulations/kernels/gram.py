@@ -94,10 +94,7 @@ class Side:
     offsets: Array
 
     def take(self, which: Array) -> Side:
-        X = self.points
-        return Side(
-            X.take(which, axis=0) if matrices.is_dense(X) else X[which], self.offsets[which]
-        )
+        return Side(matrices.take(self.points, which), self.offsets[which])
 
     def single(self) -> Side:
         return Side(self.points.astype(np.float32), self.offsets.astype(np.float32))

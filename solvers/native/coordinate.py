@@ -22,7 +22,7 @@ from formulations.types import Array
 from solvers.clock import Clock
 from solvers.proof.feasible import balanced
 
-PASSES_PER_STRETCH = 4
+PASSES_PER_STRETCH = 3
 COUPLING = 0.02  # the weight of (Aβ − totals)², against a typical ‖φ‖²
 MOST_WORK = 1e8  # entries read in one stretch, between two looks at the clock
 NORM, BETA = ENTROPY, WEIGHT  # a row's record holds these in the places that it does not need

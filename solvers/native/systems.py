@@ -32,6 +32,7 @@ CALL_COST = 1e6  # of the Python around one product
 FEWEST_ITERATIONS = 30  # that make conjugate gradients worth a try
 MOST_ITERATIONS = 2_000
 PRECONDITIONER_RANK = 400
+LIFTS = (0.0, *np.logspace(-14, 0, 8))
 
 
 class Step(NamedTuple):
@@ -92,7 +93,7 @@ class Systems:
 
 def _factor(build: Callable[[], Array]) -> Array:
     """A Cholesky factor, with the diagonal raised as far as rounding makes necessary."""
-    for lift in (0.0, *np.logspace(-14, 0, 8)):
+    for lift in LIFTS:
         H = build()
         H.flat[:: len(H) + 1] *= 1 + lift
         if (L := cholesky(H)) is not None:
