@@ -23,7 +23,6 @@ from formulations.compute.exponential import LOG2_E, exp2
 from formulations.types import Array
 
 LOWER, UPPER, TARGET, ABSOLUTE, QUADRATIC, ENTROPY, WEIGHT = range(7)
-_NO_ERROR = np.zeros(0)
 
 
 class Terms:
@@ -130,10 +129,7 @@ class Terms:
 
         An entropy row is taken to be at its response, with the loss |β|, which saves three logs.
         """
-        gaps, outside, loss, _ = self.measure(u, beta, _NO_ERROR)
-        if (worst := outside.max(initial=0)) > 0:  # the cost of scaling w until they all hold
-            return float(gaps.sum() + worst * (np.abs(beta) @ self.hard or np.inf)), loss
-        return float(gaps.sum()), loss
+        return _estimate(self.table, u, beta)
 
     def slopes(self, u: Array, beta: Array) -> tuple[Array, Array]:
         """The least and the greatest shift of u that leaves each β optimal. Not for entropy."""
@@ -241,3 +237,18 @@ def _measure(
                 doubt += max(above, _piecewise_gap(pull - error[i], *shape)[0], gaps[i]) - gaps[i]
         total += loss
     return total, doubt
+
+
+@compiled_in_order
+def _estimate(table: Array, u: Array, beta: Array) -> tuple[float, float]:
+    gaps, outside = np.empty(len(u)), np.zeros(len(u))
+    loss, _ = _measure(table, u, beta, gaps[:0], gaps, outside)
+    gap = worst = held = 0.0
+    for i in range(len(u)):
+        gap, worst = gap + gaps[i], max(worst, outside[i])
+    if worst > 0:  # the cost of scaling w until the hard rows all hold
+        for i in range(len(u)):
+            flat = table[QUADRATIC, i] == 0 and table[ENTROPY, i] == 0
+            held += abs(beta[i]) if flat and table[UPPER, i] - table[LOWER, i] == np.inf else 0.0
+        gap += worst * held if held else np.inf
+    return gap, loss

@@ -84,34 +84,39 @@ class Native:
         self, problem: Problem, start: Point | None, search: Search
     ) -> Iterator[tuple[str, Point]]:
         """A first-order method where one suits, then Newton's from where it stalls."""
-        tol, clock, memory = search.tol, search.clock, self.memory / 2
-        stalled = None
-        if run := _first_order(problem, start and start.beta, clock, memory):
-            features, cold = problem.rows.features, start
-            for point in run.candidates(tol):
-                start = point._replace(w=features.combine(point.beta))
-                if not run.stalled or clock.expired:
-                    yield f"{run.name}, {run.steps} steps", start
-                elif run.gap < 1e-2 and (exact := _polished(problem, start, memory, run.work)):
-                    yield f"{run.name}, {run.steps} steps, polished", exact
-            stalled = start and (f"{run.name}, {run.steps} steps", start)
+        memory, last_resort = self.memory / 2, None
+        if run := _first_order(problem, start and start.beta, search.clock, memory):
+            features = problem.rows.features
+            for point in run.candidates(search.tol):
+                point = point._replace(w=features.combine(point.beta))
+                last_resort = note, _ = f"{run.name}, {run.steps} steps", point
+                if not run.stalled or search.clock.expired:
+                    yield note, point
+                elif run.gap < 1e-2 and (exact := _polished(problem, point, memory, run.work)):
+                    yield f"{note}, polished", exact
+            if last_resort and (problem.has_kernel or run.gap <= 0.1):
+                start = last_resort[1]
             if isinstance(features, Implicit):
                 problem = problem.with_features(features.cached(memory))
-            elif run.gap > 0.1:
-                start = cold
-        earlier = clock.steps
-        newton = Newton(problem, start, memory, clock)
-        for point in newton.candidates(tol):
-            search.exhausted, note = newton.exhausted, f"Newton, {clock.steps - earlier} steps"
-            if isinstance(problem.rows, Rows) and not (clock.expired or newton.diverging):
-                # Under a kernel, w must equal Φᵀβ to the last digit, which takes the polish.
-                needed = problem.has_kernel and not problem.rows.terms.has_entropy
-                if exact := _polished(problem, point, memory, math.inf if needed else 0.0):
-                    yield f"{note}, polished", exact
-            beta = problem.rows.terms.clip(point.w) if problem.has_kernel else point.beta
-            yield note, point._replace(beta=balanced(problem, beta))
-        if stalled:
-            yield stalled  # where rounding defeats Newton's method, this may be the better answer
+        yield from _by_newton(problem, start, search, memory)
+        if last_resort:
+            yield last_resort  # where rounding defeats Newton's method, this may be better
+
+
+def _by_newton(
+    problem: Problem, start: Point | None, search: Search, memory: float
+) -> Iterator[tuple[str, Point]]:
+    clock, earlier = search.clock, search.clock.steps
+    newton = Newton(problem, start, memory, clock)
+    for point in newton.candidates(search.tol):
+        search.exhausted, note = newton.exhausted, f"Newton, {clock.steps - earlier} steps"
+        if isinstance(problem.rows, Rows) and not (clock.expired or newton.diverging):
+            # Under a kernel, w must equal Φᵀβ to the last digit, which takes the polish.
+            needed = problem.has_kernel and not problem.rows.terms.has_entropy
+            if exact := _polished(problem, point, memory, math.inf if needed else 0.0):
+                yield f"{note}, polished", exact
+        beta = problem.rows.terms.clip(point.w) if problem.has_kernel else point.beta
+        yield note, point._replace(beta=balanced(problem, beta))
 
 
 def _polished(problem: Problem, point: Point, memory: float, budget: float) -> Point | None:

@@ -12,10 +12,10 @@ import numpy as np
 from formulations.compute.compiler import compiled_in_order
 from formulations.features import Implicit
 from formulations.kernels.stored import Store, Stored, fill
-from formulations.terms import LOWER, UPPER, Terms, fill_slopes
+from formulations.terms import LOWER, UPPER, Terms
 from formulations.types import Array
 from solvers.clock import Clock
-from solvers.native.smo import smo
+from solvers.native.blocks import neediest, needs, solve_block
 
 GROWING_ROWS = 3_000
 LARGEST_BLOCK = 700  # beyond it, sweeps do better
@@ -82,34 +82,24 @@ def _round(
 ) -> tuple[int, Array]:
     """Solve the block roughly, then to `aim` if no other row wants in. Gives the next block."""
     size, lines, slot = len(block), store.table, store.slot
-    K, own = np.empty((size, size)), np.empty((len(table), size))
-    columns, ends = np.empty(size, np.uint32), np.zeros(group.max() + 2, np.int64)
+    K, columns, total = np.empty((size, size)), np.empty(size, np.uint32), 0
     for j in range(size):
         columns[j] = points[block[j]]
-        for k in range(len(table)):
-            own[k, j] = table[k, block[j]]
-        for k in range(group[block[j]] + 1, len(ends)):
-            ends[k] += 1
     for j in range(size):
         line = lines[slot[columns[j]]]
         for i in range(size):
             K[j, i] = line[columns[i]]
-
-    total, following = 0, block
-    moved, part, change = np.empty(size), np.empty(size), np.empty(lines.shape[1])
     for share in (0.02, 0.0):
-        for j in range(size):
-            moved[j], part[j] = beta[block[j]], u[block[j]]
-        total += smo(K, own, moved, part, ends, aim, share, cap - total)[0]
-        change[:] = 0.0
-        for j in range(size):
-            step, line = moved[j] - beta[block[j]], lines[slot[columns[j]]]
-            beta[block[j]] = moved[j]
-            if step != 0:
-                for i in range(len(change)):
-                    change[i] += step * line[i]
+        steps, _, changed, change = solve_block(
+            K, table, group, u, beta, block, aim, share, cap - total
+        )
+        total, shift = total + steps, np.zeros(lines.shape[1])
+        for k, step in enumerate(change):
+            line = lines[slot[columns[changed[k]]]]
+            for i in range(len(shift)):
+                shift[i] += step * line[i]
         for i in range(len(u)):
-            u[i] += change[points[i]]
+            u[i] += shift[points[i]]
         following, newcomers = _next_block(table, group, beta, u, aim)
         if newcomers:
             break
@@ -118,57 +108,14 @@ def _round(
 
 @compiled_in_order
 def _next_block(table: Array, group: Array, beta: Array, u: Array, aim: float) -> tuple[Array, int]:
-    """The support and the worst violators, sorted by group, and how many of the latter there are.
+    """The support and the worst violators, and how many of the latter there are.
 
     The block is empty if nothing is violated.
     """
-    n = len(beta)
-    least, greatest = np.empty(n), np.empty(n)
-    fill_slopes(table, u, beta, least, greatest)
-    chosen, support, violated = np.empty(n, np.bool_), 0, False
-    for i in range(n):
-        chosen[i] = beta[i] != 0
-        support += chosen[i]
-    block, size, count = np.empty(n, np.int64), 0, max(FEWEST_NEW, support // 4)
-    for k in range(-1, group.max() + 1):
-        top, bottom = -np.inf, np.inf
-        for i in range(n):
-            if group[i] == k:
-                top, bottom = max(top, least[i]), min(bottom, greatest[i])
-        if (max(top, -bottom) if k < 0 else top - bottom) > aim:  # rows in no group have no b
-            violated, shift = True, 0.0 if k < 0 else _shift(least, greatest, group, k, top, bottom)
-            _choose(least, 1.0, shift, group, k, count, chosen)
-            _choose(greatest, -1.0, -shift, group, k, count, chosen)
-        for i in range(n):
-            if chosen[i] and group[i] == k:
-                block[size], size = i, size + 1
-    return block[: size * violated], size - support
-
-
-@compiled_in_order
-def _shift(least: Array, greatest: Array, group: Array, k: int, top: float, bottom: float) -> float:
-    """The group's intercept: the free rows' mean, or else the middle of the violation."""
-    total, count = 0.0, 0
-    for i in range(len(least)):
-        if least[i] == greatest[i] and group[i] == k:
-            total, count = total + least[i], count + 1
-    return total / count if count else (top + bottom) / 2
-
-
-@compiled_in_order
-def _choose(
-    slopes: Array, sign: float, bar: float, group: Array, k: int, count: int, chosen: Array
-) -> None:
-    """Mark up to `count` more rows of group k: those whose sign·slope is furthest above `bar`."""
-    scores, rows = np.full(count, np.float64(bar)), np.full(count, -1)
-    for i in range(len(slopes)):
-        score = sign * slopes[i]
-        if score > scores[-1] and group[i] == k and not chosen[i]:
-            place = count - 1
-            while place and scores[place - 1] < score:
-                scores[place], rows[place] = scores[place - 1], rows[place - 1]
-                place -= 1
-            scores[place], rows[place] = score, i
-    for row in rows:
-        if row >= 0:
-            chosen[row] = True
+    _, rising, falling, violation, _ = needs(table, group, u, beta, np.empty(group.max() + 1), True)
+    support, count = np.empty(len(beta), np.int64), 0
+    for i in range(len(beta)):
+        support[count] = i
+        count += beta[i] != 0
+    block = neediest(rising, falling, group, support[:count], max(FEWEST_NEW, count // 4), 0.0)
+    return block if violation > aim else block[:0], len(block) - count

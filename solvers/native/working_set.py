@@ -17,8 +17,9 @@ from formulations.kernels.gram import Gram
 from formulations.terms import Terms
 from formulations.types import Array
 from solvers.clock import Clock
+from solvers.native.blocks import needs, solve_block
 from solvers.native.growing import GROWING_ROWS, grown
-from solvers.native.smo import STEP_COST, smo
+from solvers.native.smo import STEP_COST
 from solvers.native.sweep import Sweep
 from solvers.native.systems import CALL_COST
 from solvers.proof.feasible import balanced
@@ -41,7 +42,7 @@ class WorkingSet:
             self.group[line != 0] = k
         self.rough_kernel: tuple[Gram, Array] | None = None  # with its points, kept between sweeps
         self.gap = math.inf
-        self.lines, self.warm = len(A), beta is not None
+        self.lines, self.warm, self.pooled = len(A), beta is not None, problem.capacity < math.inf
         self.beta = self._filled() if beta is None else balanced(problem, self.terms.clip(beta))
         self.steps, self.work, self.dual, self.stalled = 0, 0.0, 0.0, False
 
@@ -86,34 +87,21 @@ class WorkingSet:
         self.stalled = True
 
     def _solve_whole(self) -> Point:
-        features = self.features
-        order = np.argsort(self.group, kind="stable") if self.lines else np.arange(features.n)
-        K, beta = features.take(order).matrix(), self.beta[order]
-        table, ends = self.terms.table.take(order, axis=1), self.ends(self.group[order])
-        aim, cap = 1e-12 * self.problem.unit, int(80 * CALL_COST / STEP_COST / features.n) * 2
-        self.steps = smo(K, table, beta, K @ beta, ends, aim, 0.0, self.clock.allowed(cap))[0]
+        features, n, beta = self.features, self.features.n, self.beta.copy()
+        order, u = np.argsort(self.group, kind="stable"), np.empty(n)
+        K = features.take(order).matrix()
+        u[order] = K @ beta[order]
+        cap = int(160 * CALL_COST / STEP_COST / n)
+        limits = 1e-12 * self.problem.unit, 0.0, self.clock.allowed(cap)
+        self.steps = solve_block(K, self.terms.table, self.group, u, beta, order, *limits)[0]
         self.clock.steps += self.steps
-        self.stalled, self.work = self.steps == cap, self.steps * features.n * STEP_COST
-        self.beta = np.empty(features.n)
-        self.beta[order] = beta
-        u = features.values(self.beta)
-        return Point(self.beta, self._intercepts(u), self.beta)
+        self.beta, self.stalled, self.work = beta, self.steps == cap, self.steps * n * STEP_COST
+        return Point(beta, self._intercepts(features.values(beta)), beta)
 
     def _intercepts(self, u: Array) -> Array:
-        least, greatest = self.terms.slopes(u, self.beta)
-        groups = (self.group == k for k in range(self.lines))
-        return np.array([self.intercept(least[group], greatest[group]) for group in groups])
-
-    def intercept(self, least: Array, greatest: Array) -> float:
-        """The free rows' mean, which makes the gap small, or else the middle of the range."""
-        free = least[least == greatest]
-        if len(free) and self.problem.capacity < math.inf:
-            return float(free.sum() / len(free))
-        ends = [end for end in (least.max(), greatest.min()) if math.isfinite(end)]
-        return float(sum(ends) / max(len(ends), 1))
-
-    def ends(self, sorted_groups: Array) -> Array:
-        return np.searchsorted(sorted_groups, np.arange(self.lines + 1))
+        b = np.empty(self.lines)
+        needs(self.terms.table, self.group, u, self.beta, b, self.pooled)
+        return b
 
     def relative_gap(self, terms: Terms, u: Array, beta: Array) -> float:
         return terms.estimate(u, beta)[0] / self.problem.scale(self.dual)
