@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import os
 import subprocess
 import sys
 import tempfile
@@ -26,7 +27,8 @@ mk.solve(mk.SoftMargin(X, X[:, 0] * X[:, 1] > 0, kernel="rbf"))
 
 def start_up(_: Folder) -> Iterator[Case]:
     def python(code: str) -> None:
-        subprocess.run([sys.executable, "-c", code], check=True, capture_output=True)
+        env = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}  # as pip leaves an installed package
+        subprocess.run([sys.executable, "-c", code], check=True, capture_output=True, env=env)
 
     def compiling() -> None:
         with tempfile.TemporaryDirectory() as empty:

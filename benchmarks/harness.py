@@ -26,7 +26,7 @@ class Side:
     answer: Callable[[Any], Any] = lambda _: None
     warm_up: Callable[[], Any] = lambda: None
     patience: float = PATIENCE
-    most_runs: int = 25
+    most_runs: int = 101
 
 
 @dataclass(frozen=True)

@@ -38,6 +38,11 @@ def compiled_in_order(function: Function) -> Function:
     return _jit(function, fastmath={"contract"})
 
 
+def inlined(function: Function) -> Function:
+    """Paste a function into its compiled caller. Otherwise what it calls is optimised once more."""
+    return cast(Function, numba.njit(inline="always")(function))
+
+
 def _reinterpretation(counterpart: dict[Any, Any]) -> Any:
     def typer(_context: Any, value: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:

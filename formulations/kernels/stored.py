@@ -10,7 +10,7 @@ import numpy as np
 
 from formulations.compute import matrices
 from formulations.compute.blocks import add
-from formulations.compute.compiler import compiled, compiled_in_order
+from formulations.compute.compiler import compiled, compiled_in_order, inlined
 from formulations.compute.threads import parallel_map, pieces
 from formulations.kernels import tiles
 from formulations.kernels.gram import ENTRIES_PER_BLOCK, Fused, Gram
@@ -45,7 +45,7 @@ def _claim(slot: Array, used: Array, room: int, which: Array) -> Array:
     return new[:count]
 
 
-@compiled_in_order
+@inlined
 def fill(store: Store, which: Array) -> bool:
     """Compute the missing lines, unless they need Python, or are enough work to share out."""
     table, slot, used, points, offsets, degree = store

@@ -15,6 +15,14 @@ from solvers.native.smo import smo
 
 
 @compiled_in_order
+def group_count(group: Array) -> int:
+    count = 0
+    for k in group:  # `group.max()` takes much longer to compile
+        count = max(count, k + 1)
+    return count
+
+
+@compiled_in_order
 def needs(
     table: Array, group: Array, u: Array, beta: Array, b: Array, pooled: bool
 ) -> tuple[Array, Array, Array, float, int]:
@@ -58,7 +66,7 @@ def neediest(
     chosen, block, size = np.zeros(len(group), np.bool_), np.empty(len(group), np.int64), 0
     for i in kept:
         chosen[i] = True
-    for k in range(-1, group.max() + 1):
+    for k in range(-1, group_count(group)):
         _mark_largest(rising, group, k, count, bar, chosen)
         _mark_largest(falling, group, k, count, bar, chosen)
         for i in range(len(group)):

@@ -9,13 +9,13 @@ from __future__ import annotations
 
 import numpy as np
 
-from formulations.compute.compiler import compiled_in_order
+from formulations.compute.compiler import compiled_in_order, inlined
 from formulations.features import Implicit
 from formulations.kernels.stored import Store, Stored, fill
 from formulations.terms import LOWER, UPPER, Terms
 from formulations.types import Array
 from solvers.clock import Clock
-from solvers.native.blocks import neediest, needs, solve_block
+from solvers.native.blocks import group_count, neediest, needs, solve_block
 
 GROWING_ROWS = 3_000
 LARGEST_BLOCK = 700  # beyond it, sweeps do better
@@ -68,7 +68,7 @@ def _rounds(
             return total, block
 
 
-@compiled_in_order
+@inlined
 def _round(
     store: Store,
     points: Array,
@@ -112,7 +112,8 @@ def _next_block(table: Array, group: Array, beta: Array, u: Array, aim: float) -
 
     The block is empty if nothing is violated.
     """
-    _, rising, falling, violation, _ = needs(table, group, u, beta, np.empty(group.max() + 1), True)
+    b = np.empty(group_count(group))
+    _, rising, falling, violation, _ = needs(table, group, u, beta, b, len(b) > 0)
     support, count = np.empty(len(beta), np.int64), 0
     for i in range(len(beta)):
         support[count] = i
