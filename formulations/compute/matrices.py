@@ -14,6 +14,7 @@ from formulations.compute.threads import parallel_map, pieces
 from formulations.types import Array, Matrix
 
 DENSE_READ, SPARSE_READ = 6, 20  # the cost of reading an entry, in multiply-adds at BLAS speed
+SMALLEST_COMPRESSED = 200_000  # entries
 
 
 def is_dense(X: Matrix) -> bool:
@@ -23,6 +24,22 @@ def is_dense(X: Matrix) -> bool:
 def dense(X: Matrix) -> Array:
     array: Array = X if is_dense(X) else X.toarray()
     return array
+
+
+def is_mostly_zero(X: Matrix) -> bool:
+    """Whether X is dense, but by a sample of its rows would be read much faster as sparse."""
+    if not is_dense(X) or X.size < SMALLEST_COMPRESSED:
+        return False
+    sample = X[:: max(1, len(X) // 200)]
+    return bool(2 * SPARSE_READ * np.count_nonzero(sample) < DENSE_READ * sample.size)
+
+
+def compressed(X: Array) -> Matrix:
+    """`sp.csr_array(X)`, which is several times slower."""
+    places, (n, d) = np.flatnonzero(X != 0), X.shape
+    index = np.int32 if X.size < 2**31 else np.int64  # as SciPy chooses, so as not to compile twice
+    starts = np.searchsorted(places, d * np.arange(n + 1)).astype(index)
+    return sp.csr_array((X.ravel()[places], (places % d).astype(index), starts), X.shape)
 
 
 def stack(parts: Sequence[Matrix]) -> Matrix:

@@ -65,7 +65,9 @@ class CoordinateDescent:
             u = problem.rows.values(point.w, point.b)
             previous, self.gap = min(self.gap, 1.0), self._gap(point, u, beta)
             self.clock.show_gap(self.gap, tol)
-            slow = self.gap > previous / 10 if narrow else self.gap > 0.7**done and done > 3
+            # At a large C the gap stays near 1 until the violation is tiny, so that counts too.
+            left = min(self.gap, max(violation / problem.unit, 1e-6 * self.gap))
+            slow = self.gap > previous / 10 if narrow else left > 0.7**done and done > 3
             self.stalled = self.gap > aim and slow
             if self.gap <= aim or self.stalled or self.clock.expired:
                 yield point

@@ -55,6 +55,7 @@ class Descent:
         self.stiffness, self.g_w, self.g_b = stiffness, g_w, g_b
         self.dw, self.db = np.zeros(len(g_w)), np.zeros(len(g_b))
         self.slack = 0.0  # the error that this round tolerates
+        self.gain = 0.0  # about how far the objective has fallen
         self.strayed = False
 
     def run(self, negligible: float, exactly: bool, leash: float = math.inf) -> float:
@@ -71,14 +72,9 @@ class Descent:
                 self.rows, view(on_rows.rate, self.state), 1e-7 * self.stiffness
             )
             dw, db, _ = system.solve(self.g_w, self.g_b)
-            du = each(on_rows.direction, self.rows, dw, db)
-            seen = du - db @ self.rows.A if self.problem.has_kernel else dw  # δw, to pair with a w
-            previous, decrement = decrement, -float(self.g_w @ seen + self.g_b @ db)
+            previous, (decrement, length, moved) = decrement, self.step(dw, db, leash)
             if not decrement > 0:
                 return 0.0
-            curvature = self.problem.ridge * max(float(dw @ seen), 0.0)
-            length, trial = self._search(du, decrement, curvature, leash)
-            moved = self._accept(trial, length * dw, length * db)
 
             near = abs(length - 1) < 0.3
             reusable = setting.smooth and isinstance(system, OverFeatures)
@@ -91,6 +87,18 @@ class Descent:
                     return decrement / 10 if residual == math.inf or not exactly else residual
                 least = residual
         return decrement
+
+    def step(self, dw: Array, db: Array, leash: float = math.inf) -> tuple[float, float, float]:
+        """Go to the minimum along a direction. Gives its decrement, the length, and β's move."""
+        du = each(on_rows.direction, self.rows, dw, db)
+        seen = du - db @ self.rows.A if self.problem.has_kernel else dw  # δw, to pair with a w
+        decrement = -float(self.g_w @ seen + self.g_b @ db)
+        if not decrement > 0:
+            return 0.0, 0.0, 0.0
+        curvature = self.problem.ridge * max(float(dw @ seen), 0.0)
+        length, trial = self._search(du, decrement, curvature, leash)
+        self.gain += length * decrement / 2
+        return decrement, length, self._accept(trial, length * dw, length * db)
 
     def _residual(self) -> float:
         """A bound on the gradient's part of the duality gap, where one is cheap."""

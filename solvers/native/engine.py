@@ -58,10 +58,14 @@ class Native:
         return not problem.has_kernel and problem.rows.features.size <= MOST_FEATURES
 
     def prepared(self, problem: Problem) -> Problem:
-        """The problem with a kernel cache, where that pays."""
-        if not problem.has_kernel:
+        """The problem with sparse features or a kernel cache, where that pays."""
+        if not isinstance(problem.rows, Rows):
             return problem
         features = problem.rows.features
+        if isinstance(features, Explicit):
+            if matrices.is_mostly_zero(features.matrix):
+                return problem.with_features(Explicit(matrices.compressed(features.matrix)))
+            return problem
         assert isinstance(features, Implicit)
         n, cost = features.n, features.gram.cost
         costly = cost > CACHE_ABOVE and 8 * n * n < self.memory * cost / 25

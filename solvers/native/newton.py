@@ -193,21 +193,24 @@ class Newton:
                     on_rows.near, self.problem.bare, self.state, stiffness, self.radius, keep
                 )
                 g_w = self._drop_settled(g_w, keep) if problem.has_kernel else g_w
+            state, w, b = self.state, self.w, self.b
+            whole = Descent(self.setting, self.rows, problem.bare, state, stiffness, g_w, g_b)
             if keep is None or total(np.count_nonzero, keep) > 0.6 * self.count:
-                descent = Descent(
-                    self.setting, self.rows, problem.bare, self.state, stiffness, g_w, g_b
-                )
-                left = descent.run(negligible, exactly)
-                self._move(descent, slice(None))
+                left = whole.run(negligible, exactly)
+                self._move(whole, slice(None))
                 return left
 
             rows = each(on_rows.take_rows, self.rows, keep)
-            state, own = each(on_rows.take_state, self.state, keep), self.state
+            own = each(on_rows.take_state, state, keep)
             part = keep if problem.has_kernel else slice(None)
-            descent = Descent(self.setting, rows, rows, state, stiffness, g_w[part], g_b)
+            descent = Descent(self.setting, rows, rows, own, stiffness, g_w[part], g_b)
             left = descent.run(negligible, exactly, leash=4 * self.radius)
             self._move(descent, part)
-            missed = total(on_rows.missed, own, self.state, keep)
+            missed = total(on_rows.missed, state, self.state, keep)
+            if missed > max(descent.gain, descent.slack):
+                # The move may have done harm: a rare feature is free if its rows all sat out.
+                whole.step(self.w - w, self.b - b)
+                self.w, self.b, self.state = w + whole.dw, b + whole.db, whole.state
             if self.setting.spent or (missed <= descent.slack and not descent.strayed):
                 return left + missed
             self.radius = max(self.radius * (4 if descent.strayed else 1.5), 1e-12 * problem.unit)

@@ -87,6 +87,31 @@ def test_wide_sparse_data_is_never_made_dense(loss, C):
     assert solution.objective == pytest.approx(narrow.objective, rel=2e-6)
 
 
+def test_separable_wide_data_needs_no_factor_at_a_large_c():
+    rng = np.random.default_rng(0)
+    X = sp.random_array((2000, 8000), density=0.004, rng=rng, format="csr")
+    solution = native(mk.SoftMargin(X, X @ rng.normal(size=8000) > 0, C=1e5))
+    assert solution.attempts[-1].status.startswith("coordinate descent")
+
+
+@pytest.mark.parametrize(("n", "seed"), [(6000, 10), (20_000, 8), (20_000, 12), (20_000, 15)])
+def test_rare_features_do_not_run_away_at_a_large_c(n, seed):
+    """When all of a feature's rows sit a round out, only the ridge holds its weight."""
+    rng = np.random.default_rng(seed)
+    X = sp.csr_array(1.0 * (rng.random((n, 150)) < 2 / np.arange(1, 151) ** 1.6))
+    y = X @ rng.normal(size=150) + 0.5 * rng.normal(size=n)
+    assert mk.check_kkt(native(mk.EpsilonSVR(X, y, C=1e6), max_iter=700)).ok
+
+
+@pytest.mark.parametrize("name", ["hinge", "logistic", "value constraint"])
+def test_mostly_zero_arrays_are_solved_as_sparse(name):
+    X, y, t = planes(3000, 100, density=0.03)
+    X[[3, 5, -1]] = 0
+    dense, sparse = (native(MODELS[name](form, y, t)) for form in (X, sp.csr_array(X)))
+    assert_array_equal(dense.w, sparse.w)
+    assert_allclose(dense.f, X @ dense.w + dense.b, atol=1e-12)
+
+
 @pytest.mark.parametrize("name", ["hinge", "logistic", "svr"])
 def test_tall_data_is_started_from_a_sample(name):
     X, y, t = planes(4000, 5)
