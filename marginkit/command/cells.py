@@ -5,6 +5,7 @@ from __future__ import annotations
 import gzip
 import math
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -126,9 +127,10 @@ def read_targets(cells: Sequence[str], place: Place, task: Task, numbers: Number
     else:
         spellings: dict[str, str] = {}
         for cell, _ in counts.most_common():
-            if (usual := spellings.setdefault(" ".join(cell.casefold().split()), cell)) != cell:
+            look = " ".join(unicodedata.normalize("NFKC", cell).casefold().split())
+            if (usual := spellings.setdefault(look, cell)) != cell:
                 raise InputError(
-                    f"{place(cells.index(cell))} holds {cell!r}, and other rows {usual!r}. "
+                    f"{place(cells.index(cell))} holds {cell!a}, and other rows {usual!a}. "
                     "Spell one class one way, and give different classes different names."
                 )
         labels = np.array(cells)

@@ -87,6 +87,7 @@ def test_options(load):
         (CLEAN.replace("4,yes", "4,"), r"row 3 .* column 'y' is empty"),
         (CLEAN.replace("4,yes", "4,NA"), r"row 3 .* column 'y' holds 'NA'"),
         (CLEAN.replace("4,yes", "4,Yes"), r"row 3 .* column 'y' holds 'Yes'"),
+        (CLEAN.replace("yes", "s\xed", 1).replace("yes", "si\u0301"), r"row 3 .* one class one"),
         (CLEAN + "9,9,maybe\n", r"row 4 .* 'maybe'"),
         (CLEAN.replace("no", "0"), r"row 2 .* column 'y' holds 'yes'"),
         (CLEAN.replace("-2,no", "-2"), r"row 1 .* ends before column 'y'"),
