@@ -25,7 +25,7 @@ from formulations.compute.threads import stop_if_abandoned
 from formulations.family import Problem, Rows
 from formulations.features import Explicit, Features, Implicit
 from formulations.kernels.standard import Linear
-from formulations.types import EPS, Array
+from formulations.types import EPS, Array, Matrix
 
 MOST_FEATURES = 6_000  # for a d x d factor
 CALL_COST = 1e6  # of the Python around one product
@@ -52,6 +52,7 @@ class Systems:
         self.ridge, self.memory = problem.ridge, memory
         self.idle_rate = problem.beta_unit / problem.unit  # for an intercept that no row holds
         self.iterations = 0.0  # that conjugate gradients last needed
+        self.most_iterations = 0  # in any solve so far: the preconditioner grows with this
 
     def costs(self, rows: Rows, count: int) -> tuple[float, float, float]:
         """Of a factor over the features, of one over `count` rows, and of one iteration."""
@@ -75,20 +76,18 @@ class Systems:
         if not isinstance(rows, Rows) or not self.ridge:  # only sums travel between blocks
             return OverFeatures(rows, rate, self, floor)
         over_features, over_rows, iteration = self.costs(rows, int(np.count_nonzero(rate)))
-        allowed = min(min(over_features, over_rows) / iteration, MOST_ITERATIONS)
+        if (allowed := min(over_features, over_rows) / iteration) == math.inf:
+            return Iterative(rows, rate, self, MOST_ITERATIONS, None)
 
         def factored() -> System:
             if over_features <= over_rows:
                 return OverFeatures(rows, rate, self, floor)
             return OverRows(rows, rate, self)
 
-        if allowed < MOST_ITERATIONS and (
-            exact or allowed < max(FEWEST_ITERATIONS, self.iterations)
-        ):
+        if allowed < max(MOST_ITERATIONS if exact else FEWEST_ITERATIONS, self.iterations):
             self.iterations *= 0.9
             return factored()
-        fallback = factored if math.isfinite(min(over_features, over_rows)) else None
-        return Iterative(rows, rate, self, int(allowed), fallback)
+        return Iterative(rows, rate, self, int(allowed), factored)
 
 
 def _factor(build: Callable[[], Array]) -> Array:
@@ -227,25 +226,42 @@ class Iterative(OverRows):
 
     @cached_property
     def inverse(self) -> Callable[[Array], Array]:
-        """The matrix's diagonal, and under a kernel also a Nyström sketch of its large part."""
+        """Of the matrix's large part, where it has one, and the diagonal of what is left."""
         assert self.features is not None
-        scale = self.root / self.ridge**0.5
-        diagonal = scale**2 * self.features.diagonal
-        if not isinstance(self.features, Implicit) or diagonal.sum() < 50:
+        scale = self.root**2 / self.ridge
+        diagonal = scale * self.features.diagonal
+        if (F := self._large_part(scale, diagonal)) is None:
             return lambda right: right / (1 + diagonal)
+        rest = 1 + np.maximum(diagonal - scale * Explicit(F).diagonal, 0)
+        gram, outer = matrices.weighted_gram(F, scale / rest), np.sqrt(scale) / rest
+        core = _factor(lambda: np.eye(len(gram)) + gram)
+
+        def woodbury(right: Array) -> Array:
+            inner = cholesky_solve(core, matrices.combine(F, outer * right))
+            return np.asarray(right / rest - outer * matrices.times(F, inner))
+
+        return woodbury
+
+    def _large_part(self, scale: Array, diagonal: Array) -> Matrix | None:
+        """F with FFᵀ near K: the heaviest sparse columns, or a kernel's Nyström sketch."""
+        features, slowness = self.features, self.owner.most_iterations
+        if isinstance(features, Explicit):
+            X = features.matrix
+            if matrices.is_dense(X) or slowness < FEWEST_ITERATIONS:
+                return None
+            heaviest = np.argsort(-matrices.combine_squares(X, scale))[:PRECONDITIONER_RANK]
+            return X[:, np.sort(heaviest)]
+        assert isinstance(features, Implicit)
+        if diagonal.sum() < 50:
+            return None
         keys = np.random.default_rng(0).exponential(size=len(scale)) / (diagonal + EPS**2)
-        share = min(
-            max(self.owner.iterations / 600, 0.025), 0.1
-        )  # more, if the last solve was slow
+        share = min(max(slowness / 600, 0.025), 0.1)
         landmarks = np.argsort(keys)[: min(PRECONDITIONER_RANK, int(share * len(scale)) + 1)]
-        lines = self.features.lines(landmarks)
+        lines = features.lines(landmarks)
         L, pivots = Factor.of(lines[:, landmarks], 1e-12)
-        U = solve_triangular(L[pivots], lines[pivots] * scale, lower=True, check_finite=False)
-        rest = 1 + np.maximum(diagonal - np.einsum("ij,ij->j", U, U), 0)
-        U /= np.sqrt(rest)
-        core = _factor(lambda: np.eye(len(U)) + U @ U.T)
-        U /= np.sqrt(rest)
-        return lambda right: right / rest - cholesky_solve(core, U @ right) @ U
+        return np.ascontiguousarray(
+            solve_triangular(L[pivots], lines[pivots], lower=True, check_finite=False).T
+        )
 
     def _times(self, x: Array) -> Array:
         features, beta = self.features, self.root * x
@@ -259,6 +275,7 @@ class Iterative(OverRows):
         direction, previous, db = np.zeros(len(x)), np.inf, np.zeros(len(g_b))
         for iteration in range(self.allowed):
             stop_if_abandoned()
+            self.owner.most_iterations = max(self.owner.most_iterations, iteration)
             z, shift = self.bordered(residual, g_b - self.border @ x)
             db = db + shift if iteration == 0 else db + shift * self.border.any(axis=1)
             residual -= shift @ self.border
