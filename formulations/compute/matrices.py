@@ -34,8 +34,10 @@ def is_mostly_zero(X: Matrix) -> bool:
     return bool(2 * SPARSE_READ * np.count_nonzero(sample) < DENSE_READ * sample.size)
 
 
-def compressed(X: Array) -> Matrix:
-    """`sp.csr_array(X)`, which is several times slower."""
+def compressed(X: Matrix) -> Matrix:
+    """`sp.csr_array(X)`, which is several times slower on a dense X."""
+    if not is_dense(X):
+        return sp.csr_array(X)
     places, (n, d) = np.flatnonzero(X != 0), X.shape
     index = np.int32 if X.size < 2**31 else np.int64  # as SciPy chooses, so as not to compile twice
     starts = np.searchsorted(places, d * np.arange(n + 1)).astype(index)

@@ -87,7 +87,7 @@ def _stored_alike(B: Matrix, A: Matrix) -> tuple[Matrix, Matrix]:
         sparse |= not matrices.is_dense(A) and A.shape[0] * d > 8 * max(A.size, B.size)
     else:
         sparse = B.size < SPARSE_BELOW * n * d and d >= 32
-    convert = sp.csr_array if sparse else matrices.dense
+    convert = matrices.compressed if sparse else matrices.dense
     converted = convert(B)
     return converted, converted if A is B else convert(A)
 
