@@ -14,6 +14,7 @@ from typing import Any, TypeVar, cast
 import numba
 from llvmlite import ir
 from numba.core import cgutils, event, types
+from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -41,6 +42,19 @@ def compiled_in_order(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """Paste a function into its compiled caller. Otherwise what it calls is optimised once more."""
     return cast(Function, numba.njit(inline="always")(function))
+
+
+def interrupt_behind(error: BaseException | None) -> KeyboardInterrupt | None:
+    """Ctrl-C during a compiled call that returns an array surfaces as a SystemError."""
+    while isinstance(error, SystemError):
+        error = error.__cause__
+    return error if isinstance(error, KeyboardInterrupt) else None
+
+
+def release_after_interrupt() -> None:
+    """Numba keeps its lock if an interrupt lands just as it is taken, and other threads hang."""
+    while global_compiler_lock.is_locked():  # by this thread
+        global_compiler_lock.release()
 
 
 def _reinterpretation(counterpart: dict[Any, Any]) -> Any:

@@ -20,6 +20,8 @@ import joblib
 import scipy.linalg  # noqa: F401  (loads SciPy's BLAS before the controller looks for it)
 from threadpoolctl import ThreadpoolController
 
+from formulations.compute.compiler import interrupt_behind, release_after_interrupt
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -59,11 +61,15 @@ class _Shared:
                 self.limit = _blas().limit(limits=1)
             self.callers += 1
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
         with self.lock:
             self.callers -= 1
             if self.callers == 0:
                 self.limit.restore_original_limits()
+        if interrupt := interrupt_behind(error):
+            release_after_interrupt()
+            if interrupt is not error:
+                raise interrupt from None
 
 
 _shared = _Shared()
@@ -126,12 +132,13 @@ def parallel_map(function: Callable[[Item], Result], items: Sequence[Item]) -> l
         try:
             work()
             for job in jobs:
-                if not job.cancel():
+                # After Ctrl-C a helper is left to end its piece, which may be a long compile.
+                if not job.cancel() and not any(map(interrupt_behind, failures)):
                     job.result()
         except BaseException as failure:  # Ctrl-C while waiting
             failures.append(failure)
-    if failures:
-        raise failures[0]
+        if failures:
+            raise failures[0]
     return results
 
 
@@ -141,11 +148,18 @@ def on_cluster() -> bool:
     return bool(type(backend).__module__ != joblib.parallel.SequentialBackend.__module__)
 
 
-def spread_map(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    """`parallel_map`, or joblib's on a cluster, where the function and items must pickle."""
+def spread_map(
+    function: Callable[[Any], Result],
+    items: Sequence[Item],
+    load: Callable[[Item], Any] = lambda item: item,
+) -> list[Result]:
+    """`parallel_map`, or joblib's on a cluster, where the function and its arguments must pickle.
+
+    `load` makes each argument here, when its turn comes, so that few exist at once.
+    """
     if on_cluster():
-        return list(joblib.Parallel(n_jobs=-1)(map(joblib.delayed(function), items)))
-    return parallel_map(function, items)
+        return list(joblib.Parallel(n_jobs=-1)(map(joblib.delayed(function), map(load, items))))
+    return parallel_map(lambda item: function(load(item)), items)
 
 
 def pieces(length: int, cost_each: float, multiple: int = 1) -> list[slice]:

@@ -1,13 +1,17 @@
 """Limits, interruption, progress, threads and processes."""
 
+import _thread
 import multiprocessing
+import operator
 import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import joblib
+import numba
 import numpy as np
 import pytest
+from numba.core.compiler_lock import global_compiler_lock
 from numpy.testing import assert_array_equal
 from threadpoolctl import threadpool_info
 
@@ -85,6 +89,36 @@ def test_ctrl_c_ends_a_fit_and_the_next_one_works():
     with pytest.raises(KeyboardInterrupt):
         mk.solve(model, mk.Native(n_jobs=2))
     assert mk.solve(model).certificate.ok
+
+
+def test_ctrl_c_during_a_compiled_call_stays_a_keyboard_interrupt():
+    @numba.njit
+    def arrays():
+        return np.zeros(2), np.zeros(2)
+
+    arrays()
+    calls = map(operator.call, [_thread.interrupt_main, arrays])  # no bytecode runs between them
+    with pytest.raises(KeyboardInterrupt), threads.using_threads():
+        list(calls)
+
+
+def test_ctrl_c_does_not_leave_a_helper_waiting_for_the_compiler():
+    caller, taken, compiled = threading.current_thread(), threading.Event(), threading.Event()
+    both = threading.Barrier(2, timeout=30)
+
+    def work(_):
+        both.wait()
+        if threading.current_thread() is caller:
+            global_compiler_lock.acquire()
+            taken.set()
+            raise KeyboardInterrupt
+        taken.wait(30)
+        with global_compiler_lock:
+            compiled.set()
+
+    with threads.using_threads(2), pytest.raises(KeyboardInterrupt):
+        threads.parallel_map(work, [0, 1])
+    assert compiled.wait(30)
 
 
 def test_a_failure_in_one_thread_stops_the_others():
