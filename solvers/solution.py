@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -34,6 +35,23 @@ class Named(dict[str, Any]):
         return Named, (dict(self),)
 
 
+class _OnDemand:
+    """A field that may be given as a `partial`, which is called when the field is first read."""
+
+    def __set_name__(self, _owner: type, name: str) -> None:
+        self.name = name
+
+    def __get__(self, instance: Any, _owner: type) -> Any:
+        if instance is None:
+            return None  # the default
+        if isinstance(value := vars(instance)[self.name], partial):
+            value = vars(instance)[self.name] = value()
+        return value
+
+    def __set__(self, instance: Any, value: Any) -> None:
+        vars(instance)[self.name] = value
+
+
 @dataclass(frozen=True)
 class Attempt:
     """One answer that was checked. `status` is the solver's own word, which is never trusted."""
@@ -60,7 +78,7 @@ class Solution(Tabular):
     certificate: Certificate
     solver: str = ""
     attempts: tuple[Attempt, ...] = ()
-    model: Any = None
+    model: Any = _OnDemand()
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():

@@ -244,8 +244,7 @@ class NuSVC(_OneAgainstOne):
 
     def _fit(self, data: Dataset) -> list[Outcome]:
         outcomes = super()._fit(data)
-        models = [outcome.solution.model for outcome in outcomes]
-        if unequal := [model for model in models if not isinstance(model, NuMargin)]:
+        if unequal := [solution.model for solution, _ in outcomes if "rho" not in solution.values]:
             largest = min(_largest_nu(model.data) for model in unequal)
             warnings.warn(
                 f"nu = {self.nu:g} is infeasible for classes this unequal, so they were fitted as "

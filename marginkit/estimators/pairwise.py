@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from formulations.compute.threads import parallel_map, spread_map, using_threads
+from formulations.compute.threads import spread_map, using_threads
 from formulations.data import Dataset
 from formulations.errors import MarginKitError, NotSeparableError
 from formulations.kernels.base import Kernel
@@ -26,7 +26,7 @@ def solve_pairs(
     data: Dataset, kernel: Kernel, pairs: list[Pair], build: Builder, options: dict[str, Any]
 ) -> list[Outcome]:
     if len(pairs) == 1:
-        return [best_answer(build(pairs[0].data(data, kernel), None), **options)]
+        return [best_answer(_model(build, pairs[0], data, kernel), **options)]
     solver = options["solver"]
     n_jobs = 1 if isinstance(solver, Backend) else None  # CVXPY is not safe in threads
     if isinstance(solver, Native):
@@ -36,9 +36,18 @@ def solve_pairs(
     order = sorted(range(len(pairs)), key=lambda k: -len(pairs[k].rows))
     with using_threads(n_jobs):
         # Each job holds only its own rows, which is all that a cluster should be sent.
-        items = parallel_map(lambda k: (pairs[k], pairs[k].data(data, kernel)), order)
-        outcomes = spread_map(job, items)
-    return [outcomes[position] for position in np.argsort(order)]
+        found = spread_map(job, order, lambda k: (pairs[k], pairs[k].data(data, kernel)))
+    # Together the pairs' models would hold X once for each class, so they are rebuilt on demand.
+    outcomes = []
+    for pair, position in zip(pairs, np.argsort(order), strict=True):
+        solution, complaint = found[position]
+        model = partial(_model, build, pair, data, kernel)
+        outcomes.append(Outcome(replace(solution, model=model), complaint))
+    return outcomes
+
+
+def _model(build: Builder, pair: Pair, data: Dataset, kernel: Kernel) -> MarginModel:
+    return build(pair.data(data, kernel), None)
 
 
 def _solve_pair(
@@ -54,4 +63,4 @@ def _solve_pair(
         if isinstance(error, NotSeparableError) and error.weights is not None:
             error.weights = np.bincount(pair.rows, error.weights, n)
         raise
-    return Outcome(solution, complaint and where + complaint)
+    return Outcome(replace(solution, model=None), complaint and where + complaint)

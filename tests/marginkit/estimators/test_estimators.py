@@ -2,6 +2,7 @@ import inspect
 import io
 import pickle
 import sys
+import tracemalloc
 
 import cvxpy as cp
 import numpy as np
@@ -104,6 +105,19 @@ def test_each_pair_is_a_solution_that_can_be_checked_again():
     assert fitted.certificate_.objective == pytest.approx(
         sum(s.objective for s in fitted.solutions_)
     )
+
+
+def test_many_classes_do_not_each_keep_a_copy_of_x():
+    rng = np.random.default_rng(0)
+    y = np.arange(2400) % 12
+    X = np.column_stack([10.0 * y + rng.random(2400), np.ones((2400, 199))])
+    SVC(C=1e3).fit(X[:240], y[:240])  # compiling allocates too
+    tracemalloc.start()
+    fitted = SVC(C=1e3).fit(X, y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 8 * X.nbytes  # the pairs' own rows add up to 11 times X, and their kernels' too
+    assert np.array_equal(fitted.solutions_[0].model.X, X[y < 2])
 
 
 @pytest.mark.parametrize("solver", ["clarabel", mk.Native(n_jobs=1)])
