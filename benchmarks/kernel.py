@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from joblib.externals.loky import get_reusable_executor
 from sklearn.model_selection import GridSearchCV
 from sklearn.preprocessing import scale
 from sklearn.svm import SVC
@@ -52,7 +53,7 @@ def fit(folder: Folder) -> Iterator[Case]:
 
 
 def predict(folder: Folder) -> Iterator[Case]:
-    """Each side fits the first 8,000 rows, and predicts them."""
+    """Each side fits up to 8,000 random rows, and predicts them."""
     for name, kind, X, y, C, gamma in _problems(folder):
         if name.split(",")[0] in ("a9a", "cod-rna", "usps", "cal_housing", "generated"):
             rows = np.sort(np.random.default_rng(0).permutation(len(y))[:8000])
@@ -135,11 +136,13 @@ def _grid(name: str, X: Any, y: Any) -> Case:
     def ours(step: int = 1) -> Any:
         return mk.tune(mk.SoftMargin(X[::step], y[::step], kernel="rbf"), **grid)
 
+    def score(fitted: Any) -> float:
+        get_reusable_executor().shutdown()  # or the process waits five minutes for idle workers
+        return float(fitted.best_score_)
+
     runs = {
         OURS: Side(ours, lambda tuning: tuning.best_score, partial(ours, 30)),
-        "GridSearchCV": Side(
-            lambda: search.fit(X, y), lambda s: float(s.best_score_), patience=1200
-        ),
+        "GridSearchCV": Side(lambda: search.fit(X, y), score),
     }
     return Case(name, runs, float, measure="score")
 

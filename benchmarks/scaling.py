@@ -42,8 +42,8 @@ def low_rank(_: Folder) -> Iterator[Case]:
     yield Case("500,000 x 20, rank 500", runs, float, measure="accuracy")
 
 
-def _block(number: int) -> Any:
-    return np.random.default_rng(number).standard_normal((BLOCK_ROWS, COLUMNS))
+def _block(number: int, rows: int = BLOCK_ROWS) -> Any:
+    return np.random.default_rng(number).standard_normal((rows, COLUMNS))
 
 
 def _labels(X: Any) -> Any:
@@ -51,17 +51,22 @@ def _labels(X: Any) -> Any:
     return (X @ np.linspace(-1, 1, COLUMNS) / 4 + noise / 2 > 0).astype(float)
 
 
-def _data(blocks: int) -> tuple[Any, Any]:
+def _data(blocks: int, rows: int = BLOCK_ROWS) -> tuple[Any, Any]:
     import dask
     import dask.array as da
 
-    parts = [dask.delayed(_block)(k) for k in range(blocks)]
-    X = da.concatenate([da.from_delayed(part, (BLOCK_ROWS, COLUMNS), float) for part in parts])
+    parts = [dask.delayed(_block)(k, rows) for k in range(blocks)]
+    X = da.concatenate([da.from_delayed(part, (rows, COLUMNS), float) for part in parts])
     return X, X.map_blocks(_labels, drop_axis=1, dtype=float)
 
 
-def _on_cluster(fit: Callable[[Any, Any], Any], blocks: int, memory: str, loaded: bool) -> Side:
-    """Time a fit on two workers, of data `loaded` beforehand or not. The memory is the client's."""
+def _on_cluster(
+    fit: Callable[[Any, Any], Any], shape: tuple[int, int], memory: str, loaded: bool
+) -> Side:
+    """Time a fit on two workers, of data `loaded` beforehand or not.
+
+    `shape` is the blocks, and the rows in each. The memory is the client's and the scheduler's.
+    """
     running, data = ExitStack(), list[Any]()
 
     def start() -> None:
@@ -71,7 +76,7 @@ def _on_cluster(fit: Callable[[Any, Any], Any], blocks: int, memory: str, loaded
         cluster = LocalCluster(n_workers=2, threads_per_worker=1, memory_limit=memory, **options)
         client = running.enter_context(Client(running.enter_context(cluster)))
         fit(*_data(2))
-        data[:] = _data(blocks)
+        data[:] = _data(*shape)
         if loaded:
             data[:] = client.persist(data)
             wait(data)
@@ -88,9 +93,10 @@ def _ours(X: Any, y: Any, **settings: Any) -> float:
 
 
 def out_of_core(_: Folder) -> Iterator[Case]:
-    for loss, blocks in (("logistic", 5), ("logistic", 50), ("hinge", 50)):
-        rows = blocks * BLOCK_ROWS
-        side = _on_cluster(partial(_ours, loss=loss), blocks, WORKER_MEMORY, loaded=False)
+    blocks = 50
+    for loss, rows in (("logistic", 625_000), ("logistic", 6_250_000), ("hinge", 6_250_000)):
+        shape = blocks, rows // blocks
+        side = _on_cluster(partial(_ours, loss=loss), shape, WORKER_MEMORY, loaded=False)
         name = f"{loss}, {rows:,} x {COLUMNS} ({rows * COLUMNS * 8e-9:.2f} GB)"
         yield Case(name, {OURS: side}, float)
 
@@ -111,7 +117,7 @@ def against_dask_ml(_: Folder) -> Iterator[Case]:
         return mk.check_kkt(mk.SoftMargin(X, y, **settings), **answer).gap
 
     def side(fit: Callable[..., Any], *arguments: Any) -> Side:
-        return _on_cluster(partial(fit, *arguments), blocks, "4GB", loaded=True)
+        return _on_cluster(partial(fit, *arguments), (blocks, BLOCK_ROWS), "4GB", loaded=True)
 
     runs = {OURS: side(partial(_ours, **settings))}
     for solver in ("lbfgs", "newton"):
