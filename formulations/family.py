@@ -90,6 +90,12 @@ class Problem:
     def data_rows(self) -> slice:
         return slice(0, min((part.start for part in self.sections.values()), default=None))
 
+    @property
+    def l1(self) -> float:
+        """The weight of ‖w‖₁ in the objective."""
+        rows = self.sections.get(L1_ROWS)
+        return 0.0 if rows is None else float(self.rows.terms.upper[rows][0])
+
     @cached_property
     def radius_squared(self) -> float:
         """The mean of ‖φᵢ‖² over the data."""
@@ -100,8 +106,7 @@ class Problem:
     def beta_unit(self) -> float:
         """The size of β that moves u by one unit, or the most that β can reach."""
         radius = self.radius_squared**0.5
-        l1 = self.rows.terms.upper[self.sections[L1_ROWS]][0] if L1_ROWS in self.sections else 0.0
-        needed = (self.ridge * self.unit / radius + l1) / radius
+        needed = (self.ridge * self.unit / radius + self.l1) / radius
         return float(min(self.capacity, needed or np.inf))
 
     def with_features(self, features: Features) -> Problem:

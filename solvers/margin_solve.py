@@ -47,7 +47,9 @@ class MarginSolve:
         engine = solver if isinstance(solver, Native) else Native()
         if not isinstance(solver, Backend) and engine.takes(self.problem):
             self._natively(engine, warm_start)
-            if solver or search.over or search.exhausted or not self._fits_cvxpy():
+            # Where Newton's arithmetic gives out so does a back end's, except on an L1 penalty.
+            hopeless = search.exhausted and not model.penalty.l1
+            if solver or search.over or hopeless or not self._fits_cvxpy():
                 return self._result()
         elif isinstance(solver, Native):
             raise InputError(

@@ -218,7 +218,22 @@ class MarginModel(Model):
         # One such row may have to hold against all of the data, so it is as stiff as all of it.
         lengths, mass = features.diagonal, terms.weight @ features.diagonal[:count] or 1.0
         stacked.weight[count:] = mass / np.where(lengths > 0, lengths, mass / count)[count:]
+        if l1:
+            stacked.weight[sections[L1_ROWS]] = self._l1_weights(rows)
         return Rows(features, stacked, np.hstack(columns)), sections
+
+    def _l1_weights(self, rows: Rows) -> Array:
+        """Weights that smooth each |wⱼ| about as widely, in its effect on f, as the data's kinks.
+
+        Much narrower, and Newton's method would find the zeros of w one step at a time.
+        """
+        features, weight = rows.features, rows.terms.weight
+        assert isinstance(features, Explicit)
+        shares = np.pad(weight / weight.sum(), (0, features.n - len(weight)))
+        squares = matrices.combine_squares(features.matrix, shares)
+        scales, radius = np.sqrt(np.where(squares > 0, squares, 1.0)), squares.sum() ** 0.5 or 1.0
+        pull = self.C * self.term.reach(self.unit) / self.penalty.l1  # of a row, against the L1's
+        return np.asarray(scales / (pull if pull < np.inf else 1e3 / radius))
 
 
 def _moments(y: Array, weight: Array, centre: float) -> tuple[Any, ...]:

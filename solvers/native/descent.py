@@ -28,6 +28,7 @@ class Setting:
     smooth: bool
     kept: System | None = None
     last_step: float = math.inf  # by the clock's count
+    scale: float = math.inf  # of the objective
 
     @property
     def spent(self) -> bool:
@@ -80,11 +81,13 @@ class Descent:
             reusable = setting.smooth and isinstance(system, OverFeatures)
             setting.kept = system if reusable and near and decrement < previous / 20 else None
             self.slack = max(negligible, 0.0 if exactly else 0.01 * moved / self.stiffness)
-            if self.strayed or setting.spent or decrement <= 1e-14 * negligible:
+            if self.strayed or setting.spent:
                 break
-            if decrement <= self.slack and near:
-                if not exactly or residual == math.inf or residual > least / 2:
-                    return decrement / 10 if residual == math.inf or not exactly else residual
+            if decrement <= (self.slack if near else 1e-14 * negligible):
+                if not exactly or residual == math.inf:
+                    return decrement / 10
+                if residual > least / 2:  # with no ridge, the polish may yet remove it
+                    return residual if self.problem.ridge else decrement / 10
                 least = residual
         return decrement
 
@@ -103,9 +106,12 @@ class Descent:
     def _residual(self) -> float:
         """A bound on the gradient's part of the duality gap, where one is cheap."""
         problem = self.problem
-        if problem.has_kernel or not problem.ridge:
+        if problem.has_kernel or not (problem.ridge or problem.l1):
             return math.inf
         balancing = np.abs(self.g_b).sum() * problem.radius_squared**0.5
+        if not problem.ridge:
+            # The checker shrinks β until Φᵀβ is within the L1 weight, and the bound with it.
+            return float(self.setting.scale * (np.abs(self.g_w).max() + balancing) / problem.l1)
         return float((math.sqrt(self.g_w @ self.g_w) + balancing) ** 2 / (2 * problem.ridge))
 
     def _search(
@@ -122,7 +128,9 @@ class Descent:
             pull, bend = total(on_rows.line_sums, self.state, trial, du)
             slope = length * curvature - pull - decrement
             self.strayed = length >= longest and slope < 0
-            if abs(slope) <= 0.1 * decrement or self.strayed or high - low < 1e-3 * low:
+            # Past the minimum, a gentle slope that no longer bends may have climbed a long way.
+            close = abs(slope) <= 0.1 * decrement and slope <= length * (curvature + bend) / 4
+            if close or self.strayed or high - low < 1e-3 * low:
                 return length, trial
             low, high = (length, high) if slope < 0 else (low, length)
             guess = length - slope / (curvature + bend or EPS)

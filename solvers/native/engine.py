@@ -115,8 +115,9 @@ def _by_newton(
     for point in newton.candidates(search.tol):
         search.exhausted, note = newton.exhausted, f"Newton, {clock.steps - earlier} steps"
         if isinstance(problem.rows, Rows) and not (clock.expired or newton.diverging):
-            # Under a kernel, w must equal Φᵀβ to the last digit, which takes the polish.
-            needed = problem.has_kernel and not problem.rows.terms.has_entropy
+            # Under a kernel or with no ridge, Φᵀβ must be right to the last digit.
+            delicate = problem.has_kernel or not problem.ridge
+            needed = delicate and not problem.rows.terms.has_entropy
             if exact := _polished(problem, point, memory, math.inf if needed else 0.0):
                 yield f"{note}, polished", exact
         beta = problem.rows.terms.clip(point.w) if problem.has_kernel else point.beta

@@ -170,6 +170,7 @@ class Newton:
         problem, survey = self.problem, total(on_rows.survey, self.problem.bare, self.state, before)
         penalty = problem.ridge * problem.squared_norm(self.w) / 2
         self.objective = penalty + float(problem.totals @ self.b) + survey.loss
+        self.setting.scale = self.scale
         return survey
 
     def _at_rounding_floor(self, tol: float) -> bool:

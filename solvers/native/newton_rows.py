@@ -28,7 +28,7 @@ class Survey(NamedTuple):
 
     gap: float
     loss: float
-    spent: float  # Σ|β|
+    spent: float  # Σ|β|, over the rows that are smoothed
     strongest: float  # Σβ² / weight: over `spent`, a typical large multiplier
     moved: float  # Σ(change in u)², over the rows that have weight
     mass: float  # their number
@@ -130,7 +130,8 @@ def missed(before: State, after: State, keep: Array) -> float:
 
 
 def strength(rows: Rows, beta: Array) -> tuple[float, float]:
-    return float(np.abs(beta).sum()), float((beta * rows.terms.softness) @ beta)
+    softness = rows.terms.softness
+    return float(np.abs(beta) @ (softness > 0)), float((beta * softness) @ beta)
 
 
 def misfit(rows: Rows, w: Array, b: Array, beta: Array) -> tuple[float, int]:

@@ -6,6 +6,7 @@ import scipy.sparse as sp
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.optimize import linprog
 from sklearn.datasets import make_moons
 from sklearn.metrics.pairwise import rbf_kernel
 
@@ -18,6 +19,12 @@ def planes(n, d, seed=0, density=1.0):
     value = X @ rng.normal(size=d)
     value = value / value.std() + 0.5 * rng.normal(size=n)
     return X, np.sign(value), value
+
+
+def rare_features(n, seed):
+    rng = np.random.default_rng(seed)
+    X = sp.csr_array(1.0 * (rng.random((n, 150)) < 2 / np.arange(1, 151) ** 1.6))
+    return X, X @ rng.normal(size=150) + 0.5 * rng.normal(size=n)
 
 
 def native(model, **options):
@@ -97,10 +104,30 @@ def test_separable_wide_data_needs_no_factor_at_a_large_c():
 @pytest.mark.parametrize(("n", "seed"), [(6000, 10), (20_000, 8), (20_000, 12), (20_000, 15)])
 def test_rare_features_do_not_run_away_at_a_large_c(n, seed):
     """When all of a feature's rows sit a round out, only the ridge holds its weight."""
-    rng = np.random.default_rng(seed)
-    X = sp.csr_array(1.0 * (rng.random((n, 150)) < 2 / np.arange(1, 151) ** 1.6))
-    y = X @ rng.normal(size=150) + 0.5 * rng.normal(size=n)
+    X, y = rare_features(n, seed)
     assert mk.check_kkt(native(mk.EpsilonSVR(X, y, C=1e6), max_iter=700)).ok
+
+
+@pytest.mark.parametrize("C", [0.2, 300, 2e4])
+@pytest.mark.parametrize("penalty", ["l1", mk.ElasticNet(0.5)], ids=str)
+@pytest.mark.parametrize("loss", ["hinge", "squared_hinge", "logistic"])
+def test_l1_finds_its_zeros_in_few_steps(loss, penalty, C):
+    X, value = rare_features(1500, 0)
+    model = mk.SoftMargin(X, value > np.median(value), C, loss, penalty=penalty)
+    solution = native(model, max_iter=700)
+    assert mk.check_kkt(solution).ok
+    assert_array_equal(solution.w[X.sum(axis=0) == 0], 0)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_l1_on_unscaled_columns_matches_a_linear_programme(seed):
+    X, y, _ = planes(3000, 8, seed)
+    X, C = (X + 3) * np.logspace(-1, 5, 8), 7.0
+    signed = sp.csr_array(y[:, None] * np.column_stack([X, -X, np.ones(3000), -np.ones(3000)]))
+    costs = np.r_[np.ones(16), 0, 0, np.full(3000, C)]
+    exact = linprog(costs, -sp.hstack([signed, sp.eye_array(3000)]), -np.ones(3000))
+    solution = native(mk.SoftMargin(X, y, C, penalty="l1"), max_iter=700)
+    assert solution.objective == pytest.approx(exact.fun, rel=2e-6)
 
 
 @pytest.mark.parametrize("name", ["hinge", "logistic", "value constraint"])
