@@ -47,8 +47,7 @@ class MarginSolve:
         engine = solver if isinstance(solver, Native) else Native()
         if not isinstance(solver, Backend) and engine.takes(self.problem):
             self._natively(engine, warm_start)
-            # Where Newton's arithmetic gives out so does a back end's, except on an L1 penalty.
-            hopeless = search.exhausted and not model.penalty.l1
+            hopeless = search.exhausted and search.rounding_matters  # for a back end too
             if solver or search.over or hopeless or not self._fits_cvxpy():
                 return self._result()
         elif isinstance(solver, Native):

@@ -53,6 +53,11 @@ class Search:
         return certificate.rounding > self.tol / 2 and certificate.gap < 10 * certificate.rounding
 
     @property
+    def rounding_matters(self) -> bool:
+        """Whether the checker's own rounding takes a real share of the tolerance."""
+        return self.best is not None and self.best[0].rounding > self.tol / 10
+
+    @property
     def over(self) -> bool:
         """Whether there is no point in another attempt."""
         return bool(self.best and self.best[0].ok) or self.at_rounding or self.clock.expired
@@ -78,7 +83,7 @@ class Search:
                 f"The {limit} ran out with the gap at {reached}, short of tol = {self.tol:g}. "
                 "Raise it, or loosen tol."
             )
-        if certificate is not None and (certificate.rounding > self.tol / 10 or self.exhausted):
+        if self.rounding_matters or (self.best and self.exhausted):
             return "rounding", (
                 f"float64 rounding keeps this problem from tol = {self.tol:g}: the reachable gap "
                 f"is {reached}. Standardise X, or lower C (for a hard margin, use SoftMargin)."
