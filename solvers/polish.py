@@ -12,7 +12,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from formulations.family import L1_ROWS, Point, Problem
-from formulations.features import Explicit
+from formulations.features import Explicit, Implicit
+from formulations.models.nu import top_up
 from formulations.types import EPS, Array
 from solvers.intercept import central_intercepts
 from solvers.native.systems import Systems
@@ -65,6 +66,24 @@ def snapped_to_bounds(problem: Problem, point: Point) -> Point:
     beta = terms.clip(point.beta)
     response, rate = terms.respond(u, beta, _size(problem, beta) / problem.unit)
     return point._replace(beta=balanced(problem, np.where(rate > 0, beta, response)))
+
+
+def untangled(problem: Problem, beta: Array) -> Array:
+    """Coefficients under a kernel with the same f, whose twin rows are clear of their bounds.
+
+    ν-SVR has a row for α and one for α̂ at each point. Once ε is 0 only their difference counts,
+    so they drift, and clipping one alone would change f. The unspent budget is spread evenly.
+    """
+    features, terms, A = problem.rows
+    assert isinstance(features, Implicit)
+    n = len(beta[problem.data_rows]) // 2
+    if len(A) != 2 or not np.array_equal(features.points[:n], features.points[n : 2 * n]):
+        return beta
+    net = beta[:n] + beta[n : 2 * n]
+    beta = terms.clip(np.concatenate([net, net, beta[2 * n :]]))
+    extra = top_up(terms.upper[n : 2 * n] - np.abs(net), (problem.totals - A @ beta) @ [-1, 1])
+    beta[: 2 * n] += np.concatenate([-extra, extra])
+    return beta
 
 
 def _size(problem: Problem, beta: Array) -> float:

@@ -143,6 +143,12 @@ class OneClass(_FreeMargin):
         return {"b": float(b[0]), "rho": -float(b[0])}
 
 
+def top_up(room: Array, unspent: float) -> Array:
+    """What to add to both α and α̂ of each row to spend the rest of ν-SVR's budget, if it fits."""
+    room = np.maximum(room, 0)
+    return np.asarray(room * (unspent / 2 / room.sum() if 0 < unspent / 2 <= room.sum() else 0.0))
+
+
 class NuRegression(NuModel):
     """minimise ½‖w‖² + C (νNε + Σ weightᵢ·(ξᵢ + ξ̂ᵢ)), under the constraints of `EpsilonSVR`."""
 
@@ -178,9 +184,8 @@ class NuRegression(NuModel):
         Where the tube closes (ε = 0) β alone may spend less, and a row then has both.
         """
         alpha, alpha_hat = halves or (np.maximum(-beta, 0), np.maximum(beta, 0))
-        room = np.maximum(self.C * self.data.weight - np.maximum(alpha, alpha_hat), 0)
-        spare = (self.budget - alpha.sum() - alpha_hat.sum()) / 2
-        extra = room * spare / room.sum() if 0 < spare <= room.sum() else 0.0
+        unspent = self.budget - alpha.sum() - alpha_hat.sum()
+        extra = top_up(self.C * self.data.weight - np.maximum(alpha, alpha_hat), unspent)
         return alpha + extra, alpha_hat + extra
 
     def data_rows(self, split: bool) -> tuple[Terms, Array, Array]:

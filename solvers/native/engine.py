@@ -20,7 +20,7 @@ from solvers.native.growing import GROWING_ROWS
 from solvers.native.newton import Newton
 from solvers.native.systems import MOST_FEATURES
 from solvers.native.working_set import ONE_BLOCK, WorkingSet
-from solvers.polish import polish
+from solvers.polish import polish, untangled
 from solvers.proof.feasible import balanced
 from solvers.search import Search
 
@@ -114,6 +114,8 @@ def _by_newton(
     newton = Newton(problem, start, memory, clock)
     for point in newton.candidates(search.tol):
         search.exhausted, note = newton.exhausted, f"Newton, {clock.steps - earlier} steps"
+        if problem.has_kernel:
+            point = Point(untangled(problem, point.w), point.b, untangled(problem, point.beta))
         if isinstance(problem.rows, Rows) and not (clock.expired or newton.diverging):
             # Under a kernel or with no ridge, Φᵀβ must be right to the last digit.
             delicate = problem.has_kernel or not problem.ridge

@@ -170,6 +170,18 @@ def test_unscaled_columns_at_any_c(seed, log_c, loss, n):
     assert mk.check_kkt(native(mk.SoftMargin(X, y, 10**log_c, loss))).ok
 
 
+@pytest.mark.parametrize("seed", [1, 2, 3, 6])
+def test_nu_svr_whose_tube_closes_at_a_large_c(seed):
+    rng = np.random.default_rng(seed)
+    X = 1.0 * rng.integers(1, 5, (250, 12))
+    X[:, :3] = rng.gamma(2, 15, (250, 3)).round()
+    y = np.sign(rng.normal(size=250) + 0.5)
+    closed = native(mk.NuRegression(X, y, C=5e4, kernel="rbf"))
+    no_tube = native(mk.EpsilonSVR(X, y, C=5e4, epsilon=0, kernel="rbf"))
+    assert closed.values["epsilon"] == pytest.approx(0, abs=1e-7)
+    assert closed.objective == pytest.approx(no_tube.objective, rel=2e-6)
+
+
 def test_a_small_memory_budget_gives_the_same_optimum():
     X, y, _ = planes(1500, 120)
     for loss in ("hinge", "logistic"):
