@@ -26,12 +26,16 @@ def dense(X: Matrix) -> Array:
     return array
 
 
+def density(X: Array) -> float:
+    """The share of a dense X that is not zero, by a sample of its rows."""
+    sample = X[:: max(1, len(X) // 256)]
+    return float(np.count_nonzero(sample) / sample.size)
+
+
 def is_mostly_zero(X: Matrix) -> bool:
-    """Whether X is dense, but by a sample of its rows would be read much faster as sparse."""
-    if not is_dense(X) or X.size < SMALLEST_COMPRESSED:
-        return False
-    sample = X[:: max(1, len(X) // 200)]
-    return bool(2 * SPARSE_READ * np.count_nonzero(sample) < DENSE_READ * sample.size)
+    """Whether X is dense, but would be read much faster as sparse."""
+    large = is_dense(X) and X.size >= SMALLEST_COMPRESSED
+    return large and 2 * SPARSE_READ * density(X) < DENSE_READ
 
 
 def compressed(X: Matrix) -> Matrix:

@@ -82,8 +82,7 @@ def _stored_alike(B: Matrix, A: Matrix) -> tuple[Matrix, Matrix]:
     """Both sides sparse or both dense, whichever multiplies faster."""
     n, d = B.shape
     if matrices.is_dense(B):
-        sample = B[:: max(1, n // 256)]
-        sparse = d >= 32 and n >= 1000 and np.count_nonzero(sample) < SPARSE_BELOW * sample.size
+        sparse = d >= 32 and n >= 1000 and matrices.density(B) < SPARSE_BELOW
         sparse |= not matrices.is_dense(A) and A.shape[0] * d > 8 * max(A.size, B.size)
     else:
         sparse = B.size < SPARSE_BELOW * n * d and d >= 32
