@@ -14,7 +14,7 @@ from pathlib import Path
 import scipy.sparse as sp
 
 import marginkit as mk
-from benchmarks import kernel, linear, scaling
+from benchmarks import held_out, kernel, linear, scaling
 from benchmarks.data import Folder, waves
 from benchmarks.harness import OURS, Case, Side, report
 
@@ -44,7 +44,7 @@ SUITES: dict[str, tuple[str, Callable[[Folder], Iterator[Case]]]] = {
     "kernel": ("Kernel fit", kernel.fit),
     "predict": ("Kernel prediction", kernel.predict),
     "multiclass": ("Estimators", kernel.multiclass),
-    "linear": ("Linear hinge and SVR", linear.hinge),
+    "linear": ("Linear hinge and SVR", linear.hinge_and_svr),
     "logistic": ("Linear logistic", linear.logistic),
     "signs": ("Sign constraints", linear.signs),
     "tall": ("A million rows", linear.tall),
@@ -56,6 +56,12 @@ SUITES: dict[str, tuple[str, Callable[[Folder], Iterator[Case]]]] = {
     "lowrank": ("Low-rank kernels", scaling.low_rank),
     "spill": ("Two workers of 1 GB each", scaling.out_of_core),
     "daskml": ("Two workers, beside dask-ml", scaling.against_dask_ml),
+    "heldkernel": ("Held out: kernel", partial(kernel.fit, problems=held_out.kernel_problems)),
+    "heldhinge": ("Held out: hinge", partial(linear.hinge, problems=held_out.linear_problems)),
+    "heldlogistic": (
+        "Held out: logistic",
+        partial(linear.logistic, problems=held_out.linear_problems),
+    ),
     "startup": ("Start-up", start_up),
 }
 

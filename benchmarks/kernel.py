@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -42,8 +42,8 @@ def _problems(folder: Folder) -> Iterator[tuple[str, str, Any, Any, float, float
     yield "generated", "SVC", *waves(20_000, 20), 1, 0.05
 
 
-def fit(folder: Folder) -> Iterator[Case]:
-    for name, kind, X, y, C, gamma in _problems(folder):
+def fit(folder: Folder, problems: Callable[[Folder], Iterator[Any]] = _problems) -> Iterator[Case]:
+    for name, kind, X, y, C, gamma in problems(folder):
         model = mk.SoftMargin if kind == "SVC" else mk.EpsilonSVR
         build = partial(model, X, y, C, kernel=mk.RBF(gamma))
         peers = sides.libsvm_likes(kind, C=C, gamma=gamma)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -17,6 +17,8 @@ from benchmarks.data import Folder, planes
 from benchmarks.harness import EQUAL_GAP, OURS, Case, Side, first_within
 
 NEAR = 1e-4  # how close to the optimum a peer must come
+
+Problems = Callable[[Folder], Iterator[tuple[str, Any, Any]]]
 
 
 def _problems(folder: Folder) -> Iterator[tuple[str, Any, Any]]:
@@ -34,13 +36,17 @@ def _dense_enough(X: Any) -> bool:
     return bool(X.shape[0] * X.shape[1] < 2e7)
 
 
-def hinge(folder: Folder) -> Iterator[Case]:
-    for name, X, y in _problems(folder):
+def hinge(folder: Folder, problems: Problems = _problems) -> Iterator[Case]:
+    for name, X, y in problems(folder):
         build = partial(mk.SoftMargin, X, y, intercept=False)
         liblinear = LinearSVC(loss="hinge", fit_intercept=False, random_state=0)
         runs = {OURS: sides.ours(build), "LIBLINEAR": sides.fitting(liblinear, X, y, 20)}
         runs |= {"ReHLine": sides.rehline(X, y, 1)} if _dense_enough(X) else {}
         yield Case(name, runs, sides.excess(build), NEAR)
+
+
+def hinge_and_svr(folder: Folder) -> Iterator[Case]:
+    yield from hinge(folder)
     for name in ("abalone_scale", "cpusmall", "cal_housing"):
         if data := folder.load(name, standardise=True):
             X, y = data[0], scale(data[1])
@@ -51,9 +57,9 @@ def hinge(folder: Folder) -> Iterator[Case]:
             yield Case(f"{name}, SVR, {len(y):,} x {X.shape[1]}", runs, sides.excess(build), NEAR)
 
 
-def logistic(folder: Folder) -> Iterator[Case]:
+def logistic(folder: Folder, problems: Problems = _problems) -> Iterator[Case]:
     """Each of scikit-learn's solvers gets the loosest tolerance at which its gap is 1e-6."""
-    for name, X, y in _problems(folder):
+    for name, X, y in problems(folder):
         build = partial(mk.SoftMargin, X, y, loss="logistic", intercept=False)
         runs, judge = {OURS: sides.ours(build)}, sides.excess(build)
         solvers = ["lbfgs", "newton-cg", "liblinear"] + ["newton-cholesky"] * _dense_enough(X)
