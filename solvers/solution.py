@@ -78,6 +78,7 @@ class Solution(Tabular):
     certificate: Certificate
     solver: str = ""
     attempts: tuple[Attempt, ...] = ()
+    notes: tuple[str, ...] = ()  # about the model that was found, such as that it is constant
     model: Any = _OnDemand()
 
     def __post_init__(self) -> None:
@@ -153,6 +154,7 @@ class MarginSolution(Solution):
     role_numbers: Array
     b_interval: tuple[float, float]
     w_norm: float
+    boundary_tolerance: float = 0.0  # one class: an f this near 0 is on the boundary
     multipliers: Mapping[str, Any] = field(default_factory=dict)
     values: Mapping[str, Any] = field(default_factory=dict)
 

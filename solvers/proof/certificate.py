@@ -57,6 +57,7 @@ class Certificate(Tabular):
     notes: tuple[str, ...] = ()
     trace_error: float | None = None  # of a `LowRank` kernel
     row_gaps: Array | None = None
+    matrix_rounding: float = 0.0  # how far a given kernel matrix's own digits can move `objective`
 
     @property
     def ok(self) -> bool:
