@@ -123,7 +123,7 @@ class Custom(Kernel):
         return Custom(self.function, sampled, precision)
 
     def _call(self, B: Matrix, A: Matrix) -> Array:
-        result = self.function(checks.read_only(B), checks.read_only(A))
+        result = self.function(B.copy(), A.copy())  # compiled code may refuse a read-only view
         K = np.asarray(result.toarray() if hasattr(result, "toarray") else result)
         if K.shape != (B.shape[0], A.shape[0]):
             raise InputError(
