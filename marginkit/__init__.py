@@ -1,5 +1,8 @@
 """Margin models as CVXPY problems, solved fast, with a proof of optimality."""
 
+from marginkit import shadowing  # noqa: F401  (raises if the imports below would go astray)
+
+# isort: split
 from formulations.constraints import Monotone, ValueConstraint, WeightBounds, WeightConstraint
 from formulations.errors import InputError, MarginKitError, NotCertifiedError, NotSeparableError
 from formulations.kernels.base import Kernel
