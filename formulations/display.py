@@ -11,6 +11,8 @@ from typing import Any
 
 import numpy as np
 
+from formulations.spelling import printable
+
 
 def cell(value: Any) -> str:
     if isinstance(value, float | np.floating):
@@ -31,10 +33,11 @@ class Table:
     notes: Sequence[str] = ()
 
     def text(self) -> str:
-        lines = [[cell(value) for value in row] for row in (self.header, *self.rows) if row]
+        rows = filter(None, (self.header, *self.rows))
+        lines = [[printable(cell(value)) for value in row] for row in rows]
         widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
         body = ["  ".join(map(str.ljust, line, widths)).rstrip() for line in lines]
-        return "\n  ".join([self.title, *body, *self.notes])
+        return printable("\n  ".join([self.title, *body, *self.notes]))
 
     def html(self) -> str:
         def line(tag: str, values: Sequence[Any], span: int = 1) -> str:
