@@ -1,10 +1,11 @@
-"""What a check finds."""
+"""What a check finds, and the one rule by which every checker judges a gap."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,6 +15,38 @@ from formulations.types import Array
 
 DUALITY_GAP = "a duality gap computed from the data"
 KKT_RESIDUALS = "the KKT residuals of a general CVXPY problem"
+ZERO_OPTIMUM = "The optimum is 0 to rounding, so the gap is not measured against it."
+MOST_MATRIX_ROUNDING = 1e-3
+
+
+class Gap(NamedTuple):
+    """A certificate's `gap` and `rounding`, which are shares of `scale`.
+
+    `scale` is 0 if the optimum is 0 to rounding, and `notes` then says so.
+    """
+
+    gap: float
+    rounding: float
+    scale: float
+    notes: tuple[str, ...] = ()
+
+    @classmethod
+    def of(
+        cls, objective: float, bound: float, excess: float, rounding: float, zero: float = 0.0
+    ) -> Gap:
+        """|objective − bound| / max(|objective|, |bound|), for a minimum or a maximum.
+
+        All five are in the objective's units. `excess` is the checker's own account of the
+        difference, which counts if it is larger. The optimum is 0 if nothing here exceeds `zero`:
+        the caller must have shown that so much is rounding, in every row, whatever its weight.
+        """
+        if not all(map(math.isfinite, (objective, bound, excess, rounding))):
+            return cls(math.inf, 0.0, abs(objective))
+        scale, excess = max(abs(objective), abs(bound)), max(excess, abs(objective - bound))
+        if max(scale, excess, rounding) <= zero:
+            return cls(0.0, 0.0, 0.0, (ZERO_OPTIMUM,))
+        scale = scale or max(excess, rounding)
+        return cls(excess / scale, rounding / scale, scale)
 
 
 @dataclass(frozen=True)
@@ -42,9 +75,10 @@ class Condition:
 class Certificate(Tabular):
     """A proof of optimality, or the account of why there is none. True when `ok`.
 
-    `gap` bounds the excess of `objective` over the optimum, relative to the objective; `bound` is
-    the proven bound on the optimum. `rounding` estimates the error in `gap` itself, and counts
-    against it. `row_gaps` is each row's part of the gap.
+    The optimum lies between `objective` and `bound`, and `gap` is their distance as a share of the
+    larger in size. `rounding` estimates the error in `gap` itself, and counts against it.
+    `matrix_rounding` is the share by which a given kernel matrix's last digits can move the
+    objective. `row_gaps` is each row's part of the gap.
     """
 
     basis: str
@@ -57,11 +91,22 @@ class Certificate(Tabular):
     notes: tuple[str, ...] = ()
     trace_error: float | None = None  # of a `LowRank` kernel
     row_gaps: Array | None = None
-    matrix_rounding: float = 0.0  # how far a given kernel matrix's own digits can move `objective`
+    matrix_rounding: float = 0.0
 
     @property
     def ok(self) -> bool:
-        return bool(self.gap + self.rounding <= self.tol) and not self.broken
+        closed = bool(self.gap + self.rounding <= self.tol)
+        return closed and not self.broken and self.matrix_rounding <= MOST_MATRIX_ROUNDING
+
+    @property
+    def too_few_digits(self) -> bool:
+        """Whether a given kernel matrix's rounding outweighs the gap, so no solver can help."""
+        return self.matrix_rounding > max(MOST_MATRIX_ROUNDING, 10 * self.gap)
+
+    @property
+    def is_zero(self) -> bool:
+        """Whether the optimum was shown to be 0 to rounding."""
+        return ZERO_OPTIMUM in self.notes
 
     @property
     def broken(self) -> tuple[str, ...]:
@@ -82,10 +127,12 @@ class Certificate(Tabular):
         return pd.DataFrame({"gap": np.asarray(self.row_gaps)}).rename_axis("row")
 
     def table(self) -> Table:
-        gap = Condition(self.gap + self.rounding, self.tol)
+        shown = {"gap": Condition(self.gap + self.rounding, self.tol), **self.conditions}
+        if self.matrix_rounding:
+            shown["matrix_rounding"] = Condition(self.matrix_rounding, MOST_MATRIX_ROUNDING)
         rows = [
             (name, f"{c.residual:.1e}", f"{c.tolerance:.1e}", "ok" if c.ok else f"FAILS {c.where}")
-            for name, c in {"gap": gap, **self.conditions}.items()
+            for name, c in shown.items()
         ]
         summary = f"objective {self.objective:.10g}, proven bound {self.bound + 0.0:.10g}"
         return Table(
@@ -94,3 +141,11 @@ class Certificate(Tabular):
             header=("condition", "residual", "tolerance", "verdict"),
             notes=(summary, *self.notes),
         )
+
+
+def objectives_apart(first: Certificate, second: Certificate, tol: float) -> Condition:
+    """How far each objective is from the other's bound. Two gaps of `tol` can add up."""
+    if first.is_zero and second.is_zero:
+        return Condition(0.0, 2 * tol)
+    pairs = (first.objective, second.bound), (second.objective, first.bound)
+    return Condition(max(Gap.of(*pair, 0.0, 0.0).gap for pair in pairs), 2 * tol)

@@ -11,6 +11,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -19,9 +20,10 @@ from formulations.compute.blocks import each, total, view
 from formulations.family import Point, Problem, Rows
 from formulations.types import EPS, Array
 from solvers.proof import feasible
-from solvers.proof.certificate import DUALITY_GAP, Certificate, Condition
+from solvers.proof.certificate import DUALITY_GAP, Certificate, Condition, Gap
 
 WORST_ROWS = 5
+ROUNDINGS = 64  # that may pile up in an answer whose objective counts as 0
 
 Naming = Callable[[int], int | str]  # a row of the problem as a row of X, or in words
 
@@ -74,6 +76,7 @@ class Tally(NamedTuple):
     loss: float
     brackets: float
     doubt: float
+    variance: float  # of the loss, from independent errors in u
     broken: int  # hard rows that fail by more than rounding
     worst_bracket: Worst
 
@@ -99,12 +102,10 @@ def _certify(problem: Problem, point: Point, tol: float, naming: Naming) -> Chec
     in_range = view(_clipped, rows, point.beta)
     given = _Measurement(problem, point._replace(beta=in_range))
     proven = _feasible_measurement(problem, given)
-
-    excess = proven.representer + proven.tally.brackets
-    if proven.tally.broken or not math.isfinite(excess):
-        excess = math.inf
-    doubt = proven.doubt
-    scale = _divisor(problem, proven.objective, excess, doubt)
+    gap = proven.gap()
+    if not gap.gap + gap.rounding <= tol and (at_zero := _at_zero(problem, proven, tol)):
+        proven, gap = at_zero, at_zero.gap(zero=ROUNDINGS * at_zero.rounding + at_zero.penalty)
+    scale = gap.scale or problem.unit * problem.beta_unit  # for the conditions alone
 
     off_balance, size = feasible.imbalance(problem, point.beta)
     off_range = total(_outside_range, rows, point.beta, problem.beta_unit)
@@ -122,12 +123,13 @@ def _certify(problem: Problem, point: Point, tol: float, naming: Naming) -> Chec
     }
     certificate = Certificate(
         DUALITY_GAP,
-        gap=excess / scale if math.isfinite(excess) else math.inf,
+        gap=gap.gap,
         tol=tol,
         objective=proven.objective,
-        bound=proven.objective - excess if math.isfinite(excess) else -math.inf,
+        bound=proven.bound,
         conditions=conditions,
-        rounding=doubt / scale if math.isfinite(scale) else 0.0,
+        rounding=gap.rounding,
+        notes=gap.notes,
         row_gaps=view(_shares, given.state, scale),
     )
     return Checked(certificate, point, view(_values, given.state))
@@ -143,19 +145,33 @@ class _Measurement:
         self.tally = total(_tally, problem.rows, self.state, beta)
         self.residual = problem.ridge * w - self.tally.combination
         if problem.ridge:
-            penalty = problem.ridge * problem.squared_norm(w) / 2
+            self.penalty = problem.ridge * problem.squared_norm(w) / 2
             self.representer = problem.squared_norm(self.residual) / (2 * problem.ridge)
         else:
-            penalty, self.representer = 0.0, 0.0
-        self.objective = float(penalty + problem.totals @ b + self.tally.loss)
+            self.penalty, self.representer = 0.0, 0.0
+        self.objective = float(self.penalty + problem.totals @ b + self.tally.loss)
 
     @property
-    def doubt(self) -> float:
-        """The rounding error in the gap, with what is left of Aβ ≠ totals and of Φᵀβ ≠ 0."""
+    def excess(self) -> float:
+        """P − D, which is unbounded unless the point is feasible."""
+        excess = self.representer + self.tally.brackets
+        return excess if math.isfinite(excess) and not self.tally.broken else math.inf
+
+    @property
+    def bound(self) -> float:
+        return self.objective - self.excess if self.excess < math.inf else -math.inf
+
+    def gap(self, zero: float = 0.0) -> Gap:
+        return Gap.of(self.objective, self.bound, self.excess, self.rounding, zero)
+
+    @cached_property
+    def rounding(self) -> float:
+        """The error in P and in P − D, with what is left of Aβ ≠ totals and of Φᵀβ ≠ 0."""
         left = np.abs(feasible.imbalance(self.problem, self.point.beta)[0]) @ np.abs(self.point.b)
         if not self.problem.ridge:
             left += abs(self.point.beta @ self.problem.rows.features.values(self.point.w))
-        return float(self.tally.doubt + left + EPS * abs(self.objective))
+        summed = self.penalty + np.abs(self.problem.totals) @ np.abs(self.point.b) + self.tally.loss
+        return float(self.tally.doubt + left + EPS * summed + self.tally.variance**0.5)
 
     def stationarity(self, scale: float, tolerance: float, naming: Naming) -> Condition:
         """How far w is from Φᵀβ, or with no ridge, Φᵀβ from 0."""
@@ -186,17 +202,41 @@ def _feasible_measurement(problem: Problem, given: _Measurement) -> _Measurement
     if given.tally.broken:
         point, u = feasible.satisfying(problem, point, u, given.state.noise)
     moved = _Measurement(problem, point, u)
-    excess, size = feasible.imbalance(problem, beta)
-    if (np.abs(excess) > 4 * feasible.SUM_NOISE * size).any():
+    if not feasible.is_balanced(problem, beta):
         moved.representer = math.inf  # no feasible β was found, so nothing is proven
     return moved
 
 
-def _divisor(problem: Problem, objective: float, excess: float, doubt: float) -> float:
-    """|P|, with a floor from the data's scale while the optimum may be 0."""
-    if objective - excess > 4 * doubt or objective < -4 * doubt:
-        return abs(objective)
-    return max(abs(objective), problem.unit * problem.beta_unit)
+def _at_zero(problem: Problem, proven: _Measurement, tol: float) -> _Measurement | None:
+    """The same point against a bound of 0, if its own objective is 0 to rounding.
+
+    Each row is held to its own rounding, so a heavy row cannot cover for the others. A penalised
+    w must be too small to move any u, so a steep loss cannot cover for the penalty.
+    """
+    w, b, beta = proven.point
+    length = problem.squared_norm(w) ** 0.5 if problem.ridge or problem.l1 else 0.0
+    if total(_paying_rows, problem.rows, proven.state, length, tol * problem.unit):
+        return None
+    beta = feasible.orthogonal(problem, beta) if problem.totals.any() else view(np.zeros_like, beta)
+    if not feasible.is_balanced(problem, beta):
+        return None
+    at_zero = _Measurement(problem, Point(w, b, beta), view(_values, proven.state))
+    at_zero.representer = at_zero.penalty  # Φᵀβ is 0
+    return at_zero
+
+
+def _paying_rows(rows: Rows, state: RowState, length: float, most_noise: float) -> int:
+    """How many rows have more loss than rounding explains, or could feel a w of this length."""
+    terms, allowed = rows.terms, ROUNDINGS * state.noise
+    pull = terms.target - state.u
+    short = np.maximum(
+        np.where(terms.upper > 0, pull, -np.inf), np.where(terms.lower < 0, -pull, -np.inf)
+    )
+    short -= terms.absolute
+    paying = (short > allowed) | (short + state.noise > most_noise) | (terms.entropy != 0)
+    felt = rows.A.any(axis=0) | (len(rows.A) == 0)
+    paying |= felt & (length * np.sqrt(np.abs(rows.features.diagonal)) > allowed)
+    return int(np.count_nonzero(paying & (terms.lower < terms.upper)))
 
 
 def _root_share(part: float, scale: float) -> float:
@@ -239,6 +279,7 @@ def _tally(rows: Rows, state: RowState, beta: Array) -> Tally:
         loss=state.loss,
         brackets=float(state.gaps.sum()),
         doubt=state.doubt,
+        variance=float(np.square(beta * state.noise).sum()),
         broken=int(np.count_nonzero(state.outside > state.noise)),
         worst_bracket=Worst.of(state.gaps),
     )

@@ -24,6 +24,12 @@ def imbalance(problem: Problem, beta: Array) -> tuple[Array, float]:
     return sums - problem.totals, size + float(np.abs(problem.totals).sum())
 
 
+def is_balanced(problem: Problem, beta: Array) -> bool:
+    """Whether Aβ = totals, to rounding."""
+    excess, size = imbalance(problem, beta)
+    return bool((np.abs(excess) <= 4 * SUM_NOISE * size).all())
+
+
 def _sums(rows: Rows, beta: Array) -> tuple[Array, float]:
     return (rows.A * beta).sum(axis=1), float(np.abs(beta).sum())
 
@@ -84,10 +90,11 @@ def orthogonal(problem: Problem, beta: Array) -> Array:
     if len(used) == 0:
         return beta
     Z = np.hstack([matrices.dense(explicit_matrix(features.take(used))), A[:, used].T])
+    wanted = np.r_[np.zeros(Z.shape[1] - len(A)), problem.totals]
     part, moved = terms.take(used), beta[used]
     for _ in range(4):
         sizes = np.abs(Z).T @ np.abs(moved) + np.finfo(float).tiny
-        if np.abs(residual := Z.T @ moved / sizes).max() <= SUM_NOISE:
+        if np.abs(residual := (Z.T @ moved - wanted) / sizes).max() <= SUM_NOISE:
             return np.bincount(used, moved, len(beta))
         reach = np.sqrt(np.minimum(np.minimum(moved - part.lower, part.upper - moved), abs(moved)))
         moved = part.clip(moved - reach * np.linalg.lstsq((Z / sizes).T * reach, residual)[0])

@@ -20,7 +20,7 @@ from solvers.backends import exchange
 from solvers.clock import Clock
 from solvers.margin_solve import MarginSolve
 from solvers.native.engine import Native
-from solvers.proof.certificate import Certificate, Condition
+from solvers.proof.certificate import Certificate, Condition, objectives_apart
 from solvers.proof.duality import Worst
 from solvers.proof.representer import RepresenterCheck, measure_representer
 from solvers.report import Answer, check, solution_of
@@ -74,13 +74,10 @@ class MarginRoute(Route):
         model = first.model or second.model
         problem = model.problem()
         ours, theirs = first.certificate, second.certificate
+        differences = {"objective": objectives_apart(ours, theirs, tol)}
         scale = max(abs(ours.objective), abs(theirs.objective))
-        if min(ours.bound, theirs.bound) <= 0 <= scale or scale == 0:
-            scale = max(scale, problem.unit * problem.beta_unit)
-        apart = max(abs(ours.objective - theirs.bound), abs(theirs.objective - ours.bound))
-        differences = {"objective": Condition(apart / scale, 2 * tol)}
-        if not problem.ridge:
-            return differences  # w is not unique
+        if not problem.ridge or scale == 0 or (ours.is_zero and theirs.is_zero):
+            return differences  # w is not unique, or both were shown to be 0
 
         size, root = math.sqrt(2 * scale / problem.ridge), math.sqrt(tol)
         differences["w"] = Condition(distance(model, first, second) / size, 2 * root)
@@ -157,8 +154,9 @@ def _slack_condition(program: Program, model: MarginModel, certificate: Certific
     slacks = {variable.id for name, variable in program.variables.items() if name not in ("w", "b")}
     short = [c.residual for c in own.values() if slacks & {x.id for x in c.variables()}]
     worst = Worst.of(np.max([np.zeros(model.data.n), *map(np.abs, short)], axis=0) / model.unit)
-    problem = model.problem()
-    scale = max(abs(certificate.objective), problem.unit * problem.beta_unit)
+    scale = abs(certificate.objective)
+    if certificate.is_zero or scale == 0:
+        scale = model.unit * model.problem().beta_unit
     overpaid = abs(program.problem.objective.value - certificate.objective) / scale
     return worst.condition(float(np.max([worst.largest, overpaid])), certificate.tol**0.5, int)
 

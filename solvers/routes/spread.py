@@ -29,7 +29,7 @@ from solvers.clock import Clock
 from solvers.intercept import shift_intervals
 from solvers.native.engine import Native
 from solvers.native.systems import MOST_FEATURES
-from solvers.proof.certificate import Certificate, Condition
+from solvers.proof.certificate import Certificate, Condition, objectives_apart
 from solvers.proof.duality import Checked, certify
 from solvers.proof.representer import RepresenterCheck
 from solvers.report import Fit, b_interval, describe_rows
@@ -96,7 +96,7 @@ class SpreadRoute(Route):
         scale = max(abs(first.objective), abs(second.objective), np.finfo(float).tiny)
         distance = float(np.linalg.norm(first.w - second.w) / (2 * scale) ** 0.5)
         return {
-            "objective": Condition(abs(first.objective - second.objective) / scale, 2 * tol),
+            "objective": objectives_apart(first.certificate, second.certificate, tol),
             "w": Condition(distance, 2 * tol**0.5),
         }
 
