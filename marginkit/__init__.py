@@ -28,6 +28,7 @@ from formulations.models.nu import NuMargin, NuRegression, OneClass
 from formulations.models.regression import EpsilonSVR, Regression
 from formulations.models.zero_one import ZeroOneMargin
 from formulations.penalties import ElasticNet
+from formulations.programs.function import Function, KernelMatrix
 from formulations.programs.program import Program
 from marginkit.auditing import audit
 from solvers.backends.adapters import ECOS, OSQP, Clarabel
@@ -59,11 +60,13 @@ __all__ = [
     "EpsilonInsensitive",
     "EpsilonSVR",
     "Exponential",
+    "Function",
     "HardMargin",
     "Hinge",
     "Huber",
     "InputError",
     "Kernel",
+    "KernelMatrix",
     "Laplacian",
     "Linear",
     "Logistic",

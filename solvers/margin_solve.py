@@ -13,7 +13,7 @@ from formulations.family import Point, Problem
 from formulations.models.margin import MarginModel
 from formulations.models.nu import NuMargin, OneClass
 from formulations.programs.design import Design
-from formulations.programs.program import Program
+from formulations.programs.model_program import ModelProgram
 from formulations.types import Array
 from solvers.backends import exchange
 from solvers.backends.adapters import Backend, in_order
@@ -59,7 +59,7 @@ class MarginSolve:
         self._through_cvxpy(program, solver if isinstance(solver, Backend) else None)
         return self._result()
 
-    def solve_program(self, program: Program, solver: Backend | None) -> MarginSolution:
+    def solve_program(self, program: ModelProgram, solver: Backend | None) -> MarginSolution:
         """The solution's `objective` is the Program's own: P, D, or the margin γ."""
         twin = self._through_cvxpy(program, solver)
         solution = self._result()
@@ -82,7 +82,7 @@ class MarginSolve:
         except FloatingPointError as error:
             self.search.record(engine.name, f"error: {error}")
 
-    def _through_cvxpy(self, program: Program, solver: Backend | None) -> Twin | None:
+    def _through_cvxpy(self, program: ModelProgram, solver: Backend | None) -> Twin | None:
         """Try each back end, scaling and tolerance in turn. Gives the last twin solved."""
         search = self.search
         if solver:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from formulations.programs.program import Program
+from formulations.programs.model_program import ModelProgram
 from formulations.types import Array, cp
 from solvers.backends.exchange import signed_prices
 from solvers.proof.certificate import Certificate
@@ -26,7 +26,7 @@ class VariantSolution(MarginSolution):
     `floor` stands in for the objective's size where the optimum may be 0.
     """
 
-    program: Program | None = None
+    program: ModelProgram | None = None
     curvature: float = 0.0
     floor: float = 0.0
 
@@ -37,7 +37,7 @@ class VariantSolution(MarginSolution):
         return list(lines.items())
 
 
-def reports_alpha(program: Program) -> bool:
+def reports_alpha(program: ModelProgram) -> bool:
     """Whether the textbook's constraints, which carry α, are still there with one entry a row."""
     names = ("tube", "tube_hat") if program.model.is_regression else ("margin",)
     found = (program.constraints.get(name) for name in names)
@@ -47,7 +47,7 @@ def reports_alpha(program: Program) -> bool:
 
 
 def variant_solution(
-    program: Program,
+    program: ModelProgram,
     certificate: Certificate,
     values: Mapping[str, Any],
     duals: Mapping[str, Any],
@@ -87,17 +87,17 @@ def variant_solution(
         parts[name] = duals[source] if np.shape(duals.get(source, 0.0)) == f.shape else None
     duals.pop(F_LINK, None)
     parts |= {"values": values, "multipliers": duals | prices}
-    if program.changes is not None:
+    if program.is_variant:
         parts["title"] = f"A variant of {plain.title}, {program.form}"
     least = 0.0 if is_dual else float(curvature[program.variables["w"].id].min())
     return VariantSolution(**parts, program=program, curvature=least, floor=floor)
 
 
-def _beta(program: Program, values: Mapping[str, Any], duals: Mapping[str, Any]) -> Array:
+def _beta(program: ModelProgram, values: Mapping[str, Any], duals: Mapping[str, Any]) -> Array:
     """Each row's multiplier, with the sign of the family's β."""
     model = program.model
     if F_LINK in duals:
-        return np.asarray(duals[F_LINK])
+        return np.asarray(duals[F_LINK][: model.data.n])
     if program.form == "dual":
         alpha, alpha_hat = values.get("alpha"), values.get("alpha_hat", 0.0)
     else:

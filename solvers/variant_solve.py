@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 
 from formulations.errors import InputError
-from formulations.programs.program import Program
+from formulations.programs.model_program import ModelProgram
 from formulations.programs.rewriting import Rewriter
-from formulations.programs.variant import rewritten, snapshot
 from formulations.types import Array, cp
 from solvers.backends.adapters import OSQP, Backend, in_order
 from solvers.backends.conic import Compiled, Restated
@@ -26,8 +25,8 @@ NEARLY_OPTIMAL = 1e-2
 class VariantSolve:
     """One solve, on a snapshot, so that the user's Program changes only if it succeeds."""
 
-    def __init__(self, program: Program, search: Search) -> None:
-        self.program, self.search = snapshot(program), search
+    def __init__(self, program: ModelProgram, search: Search) -> None:
+        self.program, self.search = program.snapshot(), search
         self._linked = _linked(self.program)
         self.compiled = Compiled(self._linked.problem)
         self.evidence: list[Evidence] = []  # from each answer so far
@@ -144,15 +143,12 @@ _CURES = {
 }
 
 
-def _linked(program: Program) -> Program:
+def _linked(program: ModelProgram) -> ModelProgram:
     """The Program with Φw as a variable, if only the multiplier that links the two can give β."""
     if program.f is None or reports_alpha(program):
         return program
-    # CVXPY flattens sums, so f itself is no part of f − y, but its first term is.
-    product = program.f.args[0] if isinstance(program.f, cp.AddExpression) else program.f
+    function = program.functions["f"]
+    product = function.values.args[0] if function.intercept else function.values
     copy = cp.Variable(product.shape)
-    linked = rewritten(
-        program, Rewriter([(product, copy)]), program.problem.objective, program.constraints
-    )
-    constraints = {**linked.constraints, F_LINK: copy == product}
-    return rewritten(program, Rewriter([]), linked.problem.objective, constraints)
+    linked = program.rewritten(Rewriter([(product, copy)]))
+    return linked.rewritten(Rewriter([]), None, {**linked.constraints, F_LINK: copy == product})

@@ -12,8 +12,8 @@ from formulations.errors import InputError
 from formulations.losses import Hard, Hinge, MarginLoss, as_loss
 from formulations.models.margin import MarginModel
 from formulations.penalties import L2, NO_PENALTY
+from formulations.programs.model_program import ModelProgram
 from formulations.programs.primal import geometric_program
-from formulations.programs.program import Program
 from formulations.types import Array
 
 
@@ -39,7 +39,7 @@ class HardMargin(MarginModel):
     ) -> None:
         super().__init__(X, y, kernel, sample_weight, intercept, penalty, constraints)
 
-    def geometric(self) -> Program:
+    def geometric(self) -> ModelProgram:
         """The problem as first posed: maximise γ subject to yᵢ f(xᵢ) ≥ γ and ‖w‖ ≤ 1."""
         if self.constraints or self.penalty != L2:
             raise InputError("geometric() needs the L2 penalty and no constraints. Use primal().")

@@ -11,8 +11,9 @@ from formulations import checks
 from formulations.display import Statement
 from formulations.errors import InputError
 from formulations.models.base import Model
-from formulations.programs.design import require_room
-from formulations.programs.program import Program, new_parameters
+from formulations.programs.model_program import ModelProgram, new_parameters
+from formulations.programs.program import Program
+from formulations.programs.size import require_room
 from formulations.scatter import MOST_ROWS, Classes, OverRows, Scatter, kernel_matrix, require_size
 from formulations.types import Array, cp
 
@@ -70,7 +71,7 @@ class KLDA(Model):
         N[np.diag_indices_from(N)] += self.ridge / np.where(present, self.data.weight, 1.0)
         return B @ B.T, N
 
-    def primal(self) -> Program:
+    def primal(self) -> ModelProgram:
         """minimise ‖K_cᵀβ‖² + ridge·‖β‖² subject to (μ₁ − μ₀)ᵀβ = 2, whose value is 4/J.
 
         With c classes β has c − 1 columns, each with its own contrast of the means; together
@@ -87,12 +88,12 @@ class KLDA(Model):
         within = cp.sum_squares(G @ z) + parameters["ridge"] * cp.sum_squares(z)
         constraints = {"separation": cp.sum(cp.multiply(B, z), axis=0) == 2}
 
-        problem = cp.Problem(cp.Minimize(within), list(constraints.values()))
-        variables = {"beta": z} if is_beta else {"z": z, "beta": scatter.beta(z)}
-        variables |= {"w": scatter.weights(z)} if self.has_explicit_features else {}
-        return Program(self, "primal", problem, variables, constraints, parameters)
+        program = Program(cp.Minimize(within), constraints)
+        program.variables |= {} if is_beta else {"beta": scatter.beta(z)}
+        program.variables |= {"w": scatter.weights(z)} if self.has_explicit_features else {}
+        return ModelProgram(self, "primal", program, parameters)
 
-    def dual(self) -> Program:
+    def dual(self) -> ModelProgram:
         raise InputError(
             "KLDA's two forms are primal() and eigenproblem(), and it has no dual(). "
             "mk.compare(model) sets one against the other."

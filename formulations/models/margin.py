@@ -24,8 +24,8 @@ from formulations.models.base import Model, embed
 from formulations.penalties import L2, as_penalty
 from formulations.programs import notation
 from formulations.programs.dual import Multipliers, dual_program, loss_multipliers
+from formulations.programs.model_program import ModelProgram
 from formulations.programs.primal import loss_risk, primal_program
-from formulations.programs.program import Program
 from formulations.terms import Terms
 from formulations.types import Array
 
@@ -73,11 +73,11 @@ class MarginModel(Model):
 
     # The model as CVXPY problems.
 
-    def primal(self, *, explicit: bool = False) -> Program:
+    def primal(self, *, explicit: bool = False) -> ModelProgram:
         """The problem over w and b. With `explicit`, w ranges over the kernel's own features."""
         return primal_program(self.replace(kernel=self.kernel.explicit()) if explicit else self)
 
-    def dual(self) -> Program:
+    def dual(self) -> ModelProgram:
         """The problem over the multipliers."""
         return dual_program(self)
 

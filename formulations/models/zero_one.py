@@ -15,6 +15,7 @@ from formulations.errors import InputError
 from formulations.features import Explicit, Implicit
 from formulations.models.base import Model
 from formulations.models.classification import HardMargin
+from formulations.programs.model_program import ModelProgram
 from formulations.programs.program import Program
 from formulations.types import Array, Matrix, cp
 
@@ -91,7 +92,7 @@ class ZeroOneMargin(Model):
         reach = (distances * (y[:, None] == y)).max(axis=1)
         return np.asarray(np.maximum((2 * upper) ** 0.5 * reach, 2.0))
 
-    def primal(self) -> Program:
+    def primal(self) -> ModelProgram:
         """minimise ½‖w‖² + C Σ weightᵢ·zᵢ subject to yᵢ f(xᵢ) ≥ 1 − Mᵢzᵢ, with each zᵢ 0 or 1.
 
         z has an entry for each row with weight. M depends on C, so C is no parameter.
@@ -104,17 +105,14 @@ class ZeroOneMargin(Model):
         penalty, risk = cp.sum_squares(w) / 2, self.C * (weight @ z)
         constraints = {"margin": cp.multiply(y, f) >= 1 - cp.multiply(self.big_m(), z)}
 
-        problem = cp.Problem(cp.Minimize(penalty + risk), list(constraints.values()))
-        variables = {"w": w, "b": b, "z": z}
-        return Program(
-            self, "primal", problem, variables, constraints, f=f, penalty=penalty, risk=risk
-        )
+        program = Program(cp.Minimize(penalty + risk), constraints)
+        return ModelProgram(self, "primal", program, f=f, penalty=penalty, risk=risk)
 
     def hard_margin(self) -> HardMargin:
         """The problem with no row given up. Its kernel stays the same under other weights."""
         return HardMargin(replace(self.data, cache={}), None, kernel=self.fitted_kernel)
 
-    def dual(self) -> Program:
+    def dual(self) -> ModelProgram:
         raise InputError(NO_DUAL)
 
     def statement(self, form: str = "primal") -> Statement:

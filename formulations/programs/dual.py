@@ -10,7 +10,8 @@ import numpy as np
 
 from formulations.losses import DualTerm
 from formulations.programs.design import Design
-from formulations.programs.program import Program, new_parameters, parameterised
+from formulations.programs.model_program import ModelProgram, new_parameters, parameterised
+from formulations.programs.program import Program
 from formulations.types import Array, cp
 
 if TYPE_CHECKING:
@@ -29,7 +30,7 @@ class Multipliers:
     balance: float = 0.0  # what Σβ must equal
 
 
-def dual_program(model: MarginModel, design: Design | None = None) -> Program:
+def dual_program(model: MarginModel, design: Design | None = None) -> ModelProgram:
     """maximise −½‖Φᵀβ‖² − Σ hᵢ(βᵢ) subject to Σβ = 0, with each βᵢ in its range."""
     model.term  # noqa: B018  (refuses a loss that has no dual)
     design = design or Design.of(model)
@@ -45,8 +46,8 @@ def dual_program(model: MarginModel, design: Design | None = None) -> Program:
     conjugate = _penalty_conjugate(model, design, beta, rows, variables, constraints)
 
     objective = cp.Maximize(sum((part.gain for part in parts), -conjugate))
-    problem = cp.Problem(objective, list(constraints.values()))
-    return Program(model, "dual", problem, variables, constraints, parameters, design)
+    program = Program(objective, constraints, variables=variables)
+    return ModelProgram(model, "dual", program, parameters, design=design)
 
 
 def loss_multipliers(model: MarginModel, parameters: Mapping[str, Any]) -> Multipliers:

@@ -9,29 +9,29 @@ import numpy as np
 
 from formulations.losses import Epigraph
 from formulations.programs.design import Design
-from formulations.programs.program import Program, new_parameters, parameterised
+from formulations.programs.function import Function
+from formulations.programs.model_program import ModelProgram, new_parameters, parameterised
+from formulations.programs.program import Program
 from formulations.types import cp
 
 if TYPE_CHECKING:
     from formulations.models.margin import MarginModel
 
 
-def primal_program(model: MarginModel, design: Design | None = None) -> Program:
+def primal_program(model: MarginModel, design: Design | None = None) -> ModelProgram:
     """minimise penalty(w) + risk(f), where f = Φw + b, subject to the model's constraints."""
     design = design or Design.of(model)
     parameters = new_parameters(model.parameters)
-    w, b, variables = _weights(model, design)
+    function = Function(design.kernel_matrix, intercept=model.intercept)
 
-    f = design.data @ w + b
-    penalty = model.penalty.expression(w)
+    f = function.values[: design.n] if design.sections else function.values
+    penalty = model.penalty.expression(function.w)
     risk = model.risk(f, parameters)
-    constraints = {**risk.constraints, **_limits(model, design, w, b)}
+    constraints = {**risk.constraints, **_limits(model, design, function)}
 
-    problem = cp.Problem(cp.Minimize(penalty + risk.cost), list(constraints.values()))
-    variables |= risk.variables
-    return Program(
-        model, "primal", problem, variables, constraints, parameters, design, f, penalty, risk.cost
-    )
+    program = Program(cp.Minimize(penalty + risk.cost), constraints, variables=risk.variables)
+    parts = {"f": f, "penalty": penalty, "risk": risk.cost, "design": design}
+    return ModelProgram(model, "primal", program, parameters, **parts)
 
 
 def loss_risk(model: MarginModel, f: Any, parameters: Mapping[str, Any]) -> Epigraph:
@@ -48,18 +48,16 @@ def loss_risk(model: MarginModel, f: Any, parameters: Mapping[str, Any]) -> Epig
     return Epigraph(cost, stated.variables, stated.constraints)
 
 
-def geometric_program(model: MarginModel, design: Design | None = None) -> Program:
+def geometric_program(model: MarginModel, design: Design | None = None) -> ModelProgram:
     """maximise γ subject to yᵢ f(xᵢ) ≥ γ and ‖w‖ ≤ 1."""
     design = design or Design.of(model)
-    w, b, variables = _weights(model, design)
-    gamma = variables["gamma"] = cp.Variable(name="gamma")
+    f, gamma = Function(design.kernel_matrix, intercept=model.intercept), cp.Variable(name="gamma")
 
-    f = design.data @ w + b
-    surplus = cp.multiply(model.data.y, f) - gamma
-    constraints = {"margin": without_absent_rows(model, surplus) >= 0, "norm": cp.norm(w) <= 1}
+    surplus = cp.multiply(model.data.y, f.values) - gamma
+    constraints = {"margin": without_absent_rows(model, surplus) >= 0, "norm": f.norm <= 1}
 
-    problem = cp.Problem(cp.Maximize(gamma), list(constraints.values()))
-    return Program(model, "geometric", problem, variables, constraints, design=design, f=f)
+    program = Program(cp.Maximize(gamma), constraints)
+    return ModelProgram(model, "geometric", program, f=f.values, design=design)
 
 
 def without_absent_rows(model: MarginModel, z: Any) -> Any:
@@ -74,18 +72,11 @@ def resting_place(model: MarginModel) -> float:
     return 0.0 if model.is_regression else 2 * model.unit
 
 
-def _weights(model: MarginModel, design: Design) -> tuple[Any, Any, dict[str, Any]]:
-    w = cp.Variable(design.matrix.shape[1], name="w")
-    if not model.intercept:
-        return w, 0.0, {"w": w}
-    b = cp.Variable(name="b")
-    return w, b, {"w": w, "b": b}
-
-
-def _limits(model: MarginModel, design: Design, w: Any, b: Any) -> dict[str, Any]:
+def _limits(model: MarginModel, design: Design, f: Function) -> dict[str, Any]:
     constraints = {}
     for name, limits in model.limits.items():
         for side, sign, rows, bound in limits.sides():
-            value = design.matrix[design.sections[name]][rows] @ w + (b if limits.on_values else 0)
+            values = f.values if limits.on_values else design.kernel_matrix.Phi @ f.w
+            value = values[design.sections[name].start + rows]
             constraints[f"{name}_{side}"] = value >= bound if sign > 0 else value <= bound
     return constraints

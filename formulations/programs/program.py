@@ -1,49 +1,81 @@
-"""A model written as a plain CVXPY problem, with its parts named."""
+"""A convex problem in plain CVXPY, with its parts named."""
 
 from __future__ import annotations
 
 import copy
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any, Self
 
 from formulations.display import Stated, Statement
 from formulations.errors import InputError
-from formulations.losses import Loss
-from formulations.programs.variant import variant_of
+from formulations.programs import parts
+from formulations.programs.function import Function
+from formulations.programs.rewriting import Rewriter, twin
 from formulations.types import cp
 
-if TYPE_CHECKING:
-    from formulations.programs.design import Design
 
-
-@dataclass(frozen=True, eq=False, repr=False)
 class Program(Stated):
-    """`problem` is a `cvxpy.Problem`; the three mappings give its parts their textbook names.
+    """`problem` is a `cvxpy.Problem`, and the mappings give its parts by name.
 
-    A primal also has `f`, the model's values on the training rows, and the two parts of its
-    objective, `penalty` and `risk`, as CVXPY expressions.
+    `objective` is `cp.Minimize(...)` or `cp.Maximize(...)`. `constraints` is a mapping from names;
+    in a plain list they go by their labels or their positions. `multipliers` maps a constraint's
+    name to the symbol of its multiplier in the dual. Variables keep their CVXPY names, unless
+    `variables` gives others.
     """
 
-    model: Any
-    form: str  # "primal", "dual" or "geometric"
-    problem: Any
-    variables: Mapping[str, Any]
-    constraints: Mapping[str, Any]
-    parameters: Mapping[str, Any] = field(default_factory=dict)
-    design: Design | None = None
-    f: Any = None
-    penalty: Any = None
-    risk: Any = None
-    changes: tuple[str, ...] | None = None  # what `modified` changed, if it made this Program
-    lineage: tuple[tuple[Any, Any], ...] = ()  # its ancestors' variables, each with ours
+    def __init__(
+        self,
+        objective: Any,
+        constraints: Any = None,
+        multipliers: Mapping[str, str] | None = None,
+        *,
+        variables: Mapping[str, Any] | None = None,
+        title: str = "",
+    ) -> None:
+        if not isinstance(objective, cp.Minimize | cp.Maximize):
+            raise InputError(
+                "objective must be cp.Minimize(...) or cp.Maximize(...), not "
+                f"{type(objective).__name__}."
+            )
+        self.constraints = parts.named_constraints(constraints)
+        self.multipliers = parts.multiplier_symbols(multipliers, self.constraints)
+        self.problem = cp.Problem(objective, list(self.constraints.values()))
+        self.variables = parts.named_variables(self.problem, variables)
+        self.parameters = parts.by_name(self.problem.parameters())
+        self.title = title
+        self._lineage: tuple[tuple[Any, Any], ...] = ()  # its ancestors' leaves, each with ours
+        parts.named_functions(self.problem)
+
+    @staticmethod
+    def of(problem: Any) -> Program:
+        """A Program as it is, or a `cvxpy.Problem` with its parts named."""
+        if isinstance(problem, Program):
+            return problem
+        if not parts.is_problem(problem):
+            raise InputError(f"Give a Program or a cvxpy.Problem, not {type(problem).__name__}.")
+        program = Program(problem.objective, problem.constraints)
+        program.problem = problem
+        return program
+
+    @property
+    def functions(self) -> dict[str, Function]:
+        return parts.named_functions(self.problem)
+
+    @property
+    def sense(self) -> str:
+        """ "minimise" or "maximise"."""
+        return "minimise" if isinstance(self.problem.objective, cp.Minimize) else "maximise"
+
+    def require_convex(self) -> None:
+        """Refuse a problem that is not continuous, real and convex by CVXPY's rules."""
+        parts.require_convex(self.problem, self.constraints)
 
     def modified(
         self,
         objective: Any = None,
         variables: Mapping[str, Any] | None = None,
         constraints: Mapping[str, Any] | None = None,
-    ) -> Program:
+    ) -> Self:
         """A new Program, written in terms of this one's parts.
 
         `objective` is an expression, which keeps this Program's sense, or `cp.Minimize(...)`.
@@ -51,39 +83,44 @@ class Program(Stated):
         removes it. The variant has its own copies of this Program's variables and parameters,
         so solving either leaves the other as it was.
         """
-        return variant_of(self, objective, variables, constraints)
+        added = parts.mapping("variables", variables, cp.Variable, "a cvxpy.Variable")
+        kept = parts.changed_constraints(self.constraints, constraints)
+        leaves = [*self.problem.variables(), *self.parameters.values()]
+        leaves += [ours for _, ours in self._lineage]  # some may have fallen out of use
+        twins = {id(leaf): (leaf, twin(leaf)) for leaf in leaves}
+        lineage = (*((old, twins[id(ours)][1]) for old, ours in self._lineage), *twins.values())
 
-    def current_model(self) -> Any:
-        """The model at the parameters' current values."""
-        values = {name: parameter.value for name, parameter in self.parameters.items()}
-        for name in (name for name, value in values.items() if value is None):
-            raise InputError(f'{name} has no value. Set program.parameters["{name}"].value.')
-        return self.model.with_parameters(values) if values else self.model
+        rewrite = Rewriter(lineage)
+        variant = self.rewritten(rewrite, parts.objective(self.problem, objective), kept)
+        added = {name: rewrite(variable) for name, variable in added.items()}
+        variant.variables = parts.variant_variables(variant.problem, variant.variables, added)
+        variant._lineage = lineage
+        variant.require_convex()
+        return variant
+
+    def rewritten(
+        self, rewrite: Rewriter, objective: Any = None, constraints: Mapping[str, Any] | None = None
+    ) -> Self:
+        """A copy, or one with this objective and these constraints, with every part rewritten."""
+        objective = self.problem.objective if objective is None else objective
+        constraints = self.constraints if constraints is None else constraints
+        other = copy.copy(self)
+        other.constraints = {name: rewrite(part) for name, part in constraints.items()}
+        other.multipliers = {k: v for k, v in self.multipliers.items() if k in constraints}
+        other.problem = cp.Problem(rewrite(objective), list(other.constraints.values()))
+        other.variables = {name: rewrite(leaf) for name, leaf in self.variables.items()}
+        other.parameters = {name: rewrite(leaf) for name, leaf in self.parameters.items()}
+        return other
+
+    def snapshot(self) -> Self:
+        """A copy that shares nothing that can change: new variables, and fixed parameters."""
+        swaps = [(leaf, parts.fixed(leaf)) for leaf in self.problem.parameters()]
+        fixing = Rewriter(swaps)
+        swaps += [(leaf, twin(leaf, fixing)) for leaf in self.problem.variables()]
+        frozen = self.rewritten(Rewriter(swaps))
+        frozen.parameters, frozen._lineage = {}, ()
+        return frozen
 
     def statement(self) -> Statement:
-        try:
-            statement: Statement = self.current_model().statement(self.form)
-        except InputError as error:  # printing must work whatever the parameters hold
-            statement = self.model.statement(self.form)
-            statement = Statement(statement.title, [*statement.lines, ("but now", f"“{error}”")])
-        if self.changes is None:
-            return statement
-        changed = [
-            name if name == "objective" or name in self.constraints else f"no {name}"
-            for name in dict.fromkeys(self.changes)
-        ]
-        lines = [*statement.lines, ("changed", f"“{', '.join(changed) or 'nothing'}”")]
-        return Statement(f"A variant of {statement.title}", lines)
-
-
-def new_parameters(values: Mapping[str, float]) -> dict[str, Any]:
-    return {name: cp.Parameter(name=name, nonneg=True, value=v) for name, v in values.items()}
-
-
-def parameterised(loss: Loss, parameters: Mapping[str, Any]) -> Loss:
-    """The loss with CVXPY parameters in place of its numbers."""
-    loss = copy.copy(loss)
-    for name in loss.tunable:
-        if name in parameters:
-            object.__setattr__(loss, name, parameters[name])
-    return loss
+        lines = [(self.sense, f"“{self.problem.objective.expr}”")]
+        return Statement(self.title, lines + [(k, f"“{c}”") for k, c in self.constraints.items()])

@@ -12,15 +12,16 @@ from formulations.errors import InputError
 from formulations.family import L1_ROWS, Problem
 from formulations.models.margin import MarginModel
 from formulations.models.nu import NuRegression
+from formulations.programs.model_program import ModelProgram
 from formulations.programs.primal import resting_place
 from formulations.programs.program import Program
-from formulations.types import Array
+from formulations.types import Array, cp
 from solvers.proof.duality import Checked
 from solvers.report import Answer, folded
 from solvers.solution import MarginSolution
 
 
-def variable_values(program: Program) -> dict[str, Array]:
+def variable_values(program: ModelProgram) -> dict[str, Array]:
     values = {name: variable.value for name, variable in program.variables.items()}
     if any(value is None for value in values.values()):
         raise InputError(
@@ -30,12 +31,12 @@ def variable_values(program: Program) -> dict[str, Array]:
     return {name: np.array(value, dtype=float) for name, value in values.items()}
 
 
-def dual_values(program: Program) -> dict[str, Array]:
+def dual_values(program: ModelProgram) -> dict[str, Array]:
     duals = {name: constraint.dual_value for name, constraint in program.constraints.items()}
     return {name: np.array(dual, dtype=float) for name, dual in duals.items() if dual is not None}
 
 
-def read(program: Program, model: MarginModel) -> Answer:
+def read(program: ModelProgram, model: MarginModel) -> Answer:
     """What a solved Program holds."""
     values, duals = variable_values(program), dual_values(program)
     if program.form == "dual":
@@ -56,7 +57,7 @@ def read(program: Program, model: MarginModel) -> Answer:
 
 
 def _answer(
-    program: Program,
+    program: ModelProgram,
     model: MarginModel,
     w: Array | None,
     intercepts: dict[str, Any],
@@ -99,7 +100,9 @@ def signed_prices(model: MarginModel, prices: Mapping[str, Any]) -> dict[str, Ar
     return multipliers
 
 
-def write(program: Program, problem: Problem, checked: Checked, solution: MarginSolution) -> None:
+def write(
+    program: ModelProgram, problem: Problem, checked: Checked, solution: MarginSolution
+) -> None:
     """Fill the Program's variables and multipliers. Any that are not ours are filled already."""
     model, design = solution.model, program.design
     assert design is not None
@@ -135,7 +138,8 @@ def fill(
     """Leave the Program as CVXPY's own solve would, with these values and multipliers."""
     from cvxpy.reductions.solution import Solution
 
-    primal = {x.id: values.get(name, x.value) for name, x in program.variables.items()}
+    unknowns = {name: x for name, x in program.variables.items() if isinstance(x, cp.Variable)}
+    primal = {x.id: values.get(name, x.value) for name, x in unknowns.items()}
     dual = {c.id: duals.get(name, c.dual_value) for name, c in program.constraints.items()}
     primal = {key: np.array(value, dtype=float) for key, value in primal.items()}
     dual = {key: np.array(value) for key, value in dual.items() if value is not None}
@@ -158,7 +162,7 @@ def _primal_parts(s: MarginSolution, w: Array) -> tuple[dict[str, Any], dict[str
 
 
 def _dual_parts(
-    program: Program, problem: Problem, checked: Checked, s: MarginSolution, w: Array
+    program: ModelProgram, problem: Problem, checked: Checked, s: MarginSolution, w: Array
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     """The dual's variables, and its constraints' multipliers, which are the primal's variables."""
     model, n, terms = s.model, len(s.f), problem.rows.terms

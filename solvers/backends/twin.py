@@ -11,8 +11,8 @@ import numpy as np
 from formulations.family import Point, Problem
 from formulations.models.margin import MarginModel
 from formulations.programs.dual import dual_program
+from formulations.programs.model_program import ModelProgram
 from formulations.programs.primal import geometric_program, primal_program
-from formulations.programs.program import Program
 from solvers.backends import exchange
 from solvers.backends.adapters import Backend
 from solvers.backends.scaling import Rescaled
@@ -26,7 +26,7 @@ class Twin:
     """`model` is the Program's model at its current parameters, and `problem` its family form."""
 
     def __init__(
-        self, program: Program, model: MarginModel, problem: Problem, backend: Backend
+        self, program: ModelProgram, model: MarginModel, problem: Problem, backend: Backend
     ) -> None:
         design = program.design
         assert design is not None
@@ -65,7 +65,7 @@ class Twin:
             answer = replace(answer, beta=folded(model, problem, beta)[: model.data.n])
         return answer.point(model, problem)
 
-    def copy_values_to(self, program: Program) -> None:
+    def copy_values_to(self, program: ModelProgram) -> None:
         """A user's loss may have variables of its own, which only the back end can fill."""
         for name, variable in self.program.variables.items():
             program.variables[name].save_value(variable.value)

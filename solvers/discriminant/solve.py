@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -10,7 +9,7 @@ import numpy as np
 
 from formulations.errors import NotCertifiedError
 from formulations.models.discriminant import KLDA
-from formulations.programs.program import Program
+from formulations.programs.model_program import ModelProgram
 from formulations.types import Array, cp
 from solvers.backends import exchange
 from solvers.backends.adapters import Backend, in_order
@@ -34,7 +33,7 @@ class DiscriminantSolve:
         self.search.exhausted = True  # a direct method has no other way to fall short
         return self._result()
 
-    def through_cvxpy(self, program: Program, solver: Backend | None) -> DiscriminantSolution:
+    def through_cvxpy(self, program: ModelProgram, solver: Backend | None) -> DiscriminantSolution:
         """The answer is the back end's. The factorisation only gives the bound to hold it to."""
         if solver:
             solver.require(program.problem)
@@ -66,15 +65,14 @@ class DiscriminantSolve:
         separation = cp.sum(cp.multiply(B * units, u), axis=0) == 1
         return cp.Problem(cp.Minimize(within), [separation]), cp.multiply(units, u)
 
-    def _write(self, program: Program, z: Array) -> None:
+    def _write(self, program: ModelProgram, z: Array) -> None:
         """Fill in the user's Program, at the scale that its constraint sets."""
         G, B, (variable,) = self.scatter.within, self.scatter.between, program.problem.variables()
         z = 2 * z / (B * z).sum(axis=0)
         costs = ((G @ z) ** 2).sum(axis=0) + self.model.ridge * (z**2).sum(axis=0)
         values = {variable.name(): z.reshape(variable.shape)}
         duals = {"separation": -costs.reshape(variable.shape[1:])}
-        own = replace(program, variables={variable.name(): variable})  # the rest are expressions
-        exchange.fill(own, values, duals, costs.sum())
+        exchange.fill(program, values, duals, costs.sum())
 
     def _offer(self, solver: str, status: str, span: Array, witness: Witness) -> bool:
         model, scatter = self.model, self.scatter

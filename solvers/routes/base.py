@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from formulations.errors import InputError
 from formulations.models.base import Model
-from formulations.programs.program import Program
+from formulations.programs.model_program import ModelProgram
 from solvers.backends.adapters import Backend
 from solvers.native.engine import Native
 from solvers.proof.certificate import Certificate, Condition
@@ -63,7 +63,7 @@ def model_of(subject: Any) -> Any:
     """The model behind a subject, at a Program's current parameters."""
     if isinstance(subject, Model):
         return subject
-    if isinstance(subject, Program):
+    if isinstance(subject, ModelProgram):
         return subject.current_model()
     if not isinstance(subject, Solution):
         raise InputError(f"Give a model, a Program or a solution, not {type(subject).__name__}.")

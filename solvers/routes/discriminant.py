@@ -13,7 +13,7 @@ from formulations import checks
 from formulations.compute import matrices
 from formulations.errors import InputError
 from formulations.models.discriminant import KLDA
-from formulations.programs.program import Program
+from formulations.programs.model_program import ModelProgram
 from formulations.scatter import OverFeatures, Scatter
 from formulations.types import Array
 from solvers.backends.adapters import Backend
@@ -38,10 +38,10 @@ class DiscriminantRoute(Route):
 
     def solve(self, subject: Any, solver: Solver, search: Search, warm_start: Any) -> Any:
         """A factorisation has no use for a warm start."""
-        if not isinstance(subject, Program) and not isinstance(solver, Backend):
+        if not isinstance(subject, ModelProgram) and not isinstance(solver, Backend):
             return DiscriminantSolve(subject, search).natively()
         assert not isinstance(solver, Native)
-        program = subject if isinstance(subject, Program) else subject.primal()
+        program = subject if isinstance(subject, ModelProgram) else subject.primal()
         return DiscriminantSolve(model_of(subject), search).through_cvxpy(program, solver)
 
     def check_kkt(self, subject: Any, given: Given, tol: float) -> Certificate:
@@ -129,7 +129,7 @@ def _answer(
     subject: Any, model: KLDA, given: Given, scatter: Scatter | None = None
 ) -> tuple[Array | None, Array | None, Array | None]:
     """β, w and b, with a column or an entry for each direction. Any of them may be missing."""
-    if isinstance(subject, Program):
+    if isinstance(subject, ModelProgram):
         (variable,) = subject.problem.variables()
         if variable.value is None:
             raise InputError("This Program has not been solved. Call mk.solve(program) first.")

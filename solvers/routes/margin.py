@@ -14,7 +14,7 @@ from formulations.errors import InputError, NotCertifiedError
 from formulations.family import L1_ROWS, Point, Problem
 from formulations.models.margin import MarginModel
 from formulations.models.nu import NuModel, NuRegression
-from formulations.programs.program import Program
+from formulations.programs.model_program import ModelProgram
 from formulations.types import Array
 from solvers.backends import exchange
 from solvers.clock import Clock
@@ -36,7 +36,7 @@ class MarginRoute(Route):
 
     def solve(self, subject: Any, solver: Solver, search: Search, warm_start: Any) -> Any:
         run = MarginSolve(model_of(subject), search)
-        if isinstance(subject, Program):
+        if isinstance(subject, ModelProgram):
             assert not isinstance(solver, Native)
             return run.solve_program(subject, solver)
         return run.solve_model(solver, warm_start)
@@ -47,7 +47,7 @@ class MarginRoute(Route):
             certificate = check(model, *_completed(model, answer, tol), tol).certificate
             if not certificate.ok:
                 break
-        if isinstance(subject, Program) and subject.variables.keys() & {"xi", "z"}:
+        if isinstance(subject, ModelProgram) and subject.variables.keys() & {"xi", "z"}:
             slacks = _slack_condition(subject, model, certificate)
             return replace(certificate, conditions={**certificate.conditions, "slacks": slacks})
         return certificate
@@ -134,7 +134,9 @@ def _answer(subject: Any, model: MarginModel, given: Given) -> Answer:
     if isinstance(subject, MarginModel):
         return read_answer(given, model)
     return (
-        exchange.read(subject, model) if isinstance(subject, Program) else Answer.of(subject, model)
+        exchange.read(subject, model)
+        if isinstance(subject, ModelProgram)
+        else Answer.of(subject, model)
     )
 
 
@@ -148,7 +150,9 @@ def _readings(subject: Any, model: MarginModel, given: Given) -> Iterator[Answer
             yield replace(answer, beta=subject.beta if model.has_explicit_features else implied)
 
 
-def _slack_condition(program: Program, model: MarginModel, certificate: Certificate) -> Condition:
+def _slack_condition(
+    program: ModelProgram, model: MarginModel, certificate: Certificate
+) -> Condition:
     """Whether a primal holds the slacks that the checker derives from its w and b."""
     own = {name: c for name, c in program.constraints.items() if c.shape == program.f.shape}
     slacks = {variable.id for name, variable in program.variables.items() if name not in ("w", "b")}

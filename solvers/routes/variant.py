@@ -11,7 +11,7 @@ import numpy as np
 
 from formulations.errors import InputError, NotCertifiedError
 from formulations.models.margin import MarginModel
-from formulations.programs.program import Program
+from formulations.programs.model_program import ModelProgram
 from formulations.types import Array
 from solvers.backends.exchange import fill, variable_values
 from solvers.clock import Clock
@@ -30,7 +30,7 @@ FRESH_MULTIPLIERS = "This judges the variables' values. The multipliers were sol
 class VariantRoute(Route):
     @staticmethod
     def takes(subject: Any, model: Any) -> bool:
-        if isinstance(subject, Program) and subject.changes is not None:
+        if isinstance(subject, ModelProgram) and subject.is_variant:
             return True
         has_no_dual = isinstance(model, MarginModel) and model.loss.dual() is None
         return has_no_dual or isinstance(subject, VariantSolution)
@@ -42,7 +42,7 @@ class VariantRoute(Route):
                 'method, or use solver="auto".'
             )
         solution = VariantSolve(_program(subject), search).solve(solver)
-        if isinstance(subject, Program):
+        if isinstance(subject, ModelProgram):
             fill(subject, solution.values, solution.multipliers, solution.objective)
         return solution
 
@@ -96,18 +96,18 @@ def _scale(solution: Any) -> float:
     return float(max(abs(solution.certificate.objective), getattr(solution, "floor", 0.0))) or 1.0
 
 
-def _program(subject: Any) -> Program:
-    if isinstance(subject, Program):
+def _program(subject: Any) -> ModelProgram:
+    if isinstance(subject, ModelProgram):
         return subject
-    program: Program = getattr(subject, "program", None) or model_of(subject).primal()
+    program: ModelProgram = getattr(subject, "program", None) or model_of(subject).primal()
     return program
 
 
-def _values(subject: Any, program: Program, given: Given) -> dict[str, Any]:
+def _values(subject: Any, program: ModelProgram, given: Given) -> dict[str, Any]:
     """The variables' values that the subject holds, or that were given with it."""
     model, design = program.model, program.design
     assert design is not None
-    if isinstance(subject, Program):
+    if isinstance(subject, ModelProgram):
         return variable_values(subject)
     if isinstance(subject, MarginModel):
         answer = read_answer(given, model)
@@ -129,7 +129,7 @@ def _from_multipliers(model: MarginModel, beta: Array, prices: Any) -> Array:
     return model.design().combine(np.concatenate([beta, *extra])) / model.penalty.ridge
 
 
-def _completed(program: Program, values: dict[str, Any], tol: float) -> dict[str, Any]:
+def _completed(program: ModelProgram, values: dict[str, Any], tol: float) -> dict[str, Any]:
     """The values, with the best that there are for the variables that were left out."""
     rest = {name: np.zeros(variable.shape) for name, variable in program.variables.items()}
     if not all(np.isfinite(value).all() for value in values.values()):

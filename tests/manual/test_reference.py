@@ -11,7 +11,7 @@ import pytest
 from formulations import checks, scatter
 from formulations.kernels import base, standard
 from formulations.models import zero_one
-from formulations.programs import design
+from formulations.programs import size
 from marginkit.command import libsvm_file
 from solvers.native import engine, systems
 from solvers.perceptron import run
@@ -53,9 +53,9 @@ def test_the_api_pages_arguments_and_defaults_are_the_real_ones(module):
 @pytest.mark.parametrize(
     "phrase",
     [
-        f"{design.MOST_ENTRIES:,} entries: n²",
-        f"which is {design.MOST_ENTRIES**0.5:,.0f} rows",
-        f"plus {design.ENTRIES_PER_ROW} for each row",
+        f"{size.MOST_ENTRIES:,} entries: n²",
+        f"which is {size.MOST_ENTRIES**0.5:,.0f} rows",
+        f"plus {size.ENTRIES_PER_ROW} for each row",
         f"| {scatter.MOST_ROWS:,} rows; any number with at most {scatter.MOST_FEATURES:,} ",
         f"| {zero_one.MOST_ROWS} rows |",
         f"| {systems.MOST_FEATURES:,} explicit features |",

@@ -207,8 +207,7 @@ def test_a_variant_of_a_variant_takes_either_ones_parts():
     )
     assert mk.solve(second).objective == pytest.approx(2 * mk.solve(primal).objective)
     assert mk.solve(first).w[0] == pytest.approx(0.5)
-    assert "objective" in repr(second).splitlines()[-1]
-    assert "no cap" in repr(second)
+    assert list(second.constraints) == ["margin", "slack"]
 
 
 def test_a_solution_outlives_a_sweep_and_a_pickle():
