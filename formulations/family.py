@@ -112,6 +112,9 @@ class Problem:
     def with_features(self, features: Features) -> Problem:
         return replace(self, rows=self.rows._replace(features=features), size=features.size)
 
+    def with_terms(self, terms: Terms) -> Problem:
+        return replace(self, rows=self.rows._replace(terms=terms))
+
     def scale(self, objective: float) -> float:
         """What a solver holds its gap against on the way: the objective, unless that nears 0."""
         return max(abs(objective), 1e-9 * self.unit * self.beta_unit)

@@ -40,7 +40,8 @@ def best_intercepts(problem: Problem, w: Array) -> Array:
     u, b = features.values(w), np.zeros(len(A))
     if not np.isfinite(u).all():
         return b
-    anchor, stiffness = np.zeros(len(u)), 1e18 * problem.beta_unit / problem.unit
+    strongest = problem.capacity if problem.capacity < math.inf else problem.beta_unit
+    anchor, stiffness = np.zeros(len(u)), 1e18 * strongest / problem.unit
     reach = 2 * np.abs(terms.target - u).max() + terms.absolute.max() + 50 * problem.unit
     for k, line in enumerate(A):
         ends = []

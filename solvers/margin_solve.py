@@ -2,29 +2,32 @@
 
 from __future__ import annotations
 
+import math
+import operator
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
+from formulations.compute.blocks import view
 from formulations.errors import InputError
-from formulations.family import Point, Problem
+from formulations.family import Point, Problem, Rows
 from formulations.models.margin import MarginModel
-from formulations.models.nu import NuMargin, OneClass
 from formulations.programs.design import Design
 from formulations.programs.model_program import ModelProgram
 from formulations.types import Array
 from solvers.backends import exchange
 from solvers.backends.adapters import Backend, in_order
 from solvers.backends.twin import Twin
+from solvers.constant import Constant
 from solvers.contradiction import refute, refute_constraints
 from solvers.native.engine import DEFAULT_MEMORY, Native
 from solvers.native.systems import MOST_FEATURES
 from solvers.polish import polish, settled, snapped_to_bounds
 from solvers.proof.duality import Checked
 from solvers.report import check, solution_of
-from solvers.search import Search
+from solvers.search import Search, absolute, stake_of
 from solvers.solution import MarginSolution
 from solvers.warm_start import starting_point
 
@@ -48,7 +51,7 @@ class MarginSolve:
         if not isinstance(solver, Backend) and engine.takes(self.problem):
             self._natively(engine, warm_start)
             hopeless = search.exhausted and search.rounding_matters  # for a back end too
-            if solver or search.over or hopeless or not self._fits_cvxpy():
+            if solver or search.certified or search.over or hopeless or not self._fits_cvxpy():
                 return self._result()
         elif isinstance(solver, Native):
             raise InputError(
@@ -113,15 +116,37 @@ class MarginSolve:
         self._offer(solver, status, point)
 
     def _offer(self, solver: str, status: str, point: Point) -> bool:
-        model, problem = self.model, self.problem
-        checked = check(model, problem, settled(problem, point), self.search.tol)
+        """Check a point. True if it ends the search."""
+        model, problem, search = self.model, self.problem, self.search
+        checked = check(model, problem, settled(problem, point), search.tol)
+        stake = family_stake(problem, checked)
+        if self._may_be_constant(checked, stake) and not search.clock.expired:
+            constant = self._constant.proven_near(point.beta)
+            if constant and (proven := check(model, problem, constant, search.tol)).certificate.ok:
+                checked, stake, status = proven, math.inf, f"{status}, constant"
         build = partial(solution_of, model, problem, checked)
-        if self.search.offer(solver, status, checked.certificate, build):
+        finished = search.offer(solver, status, checked.certificate, build, stake)
+        if search.best and search.best[0] is checked.certificate:
             self.checked = checked
-            return True
-        if checked.certificate.gap > 0.1 and not self.search.clock.expired:
+        if checked.certificate.gap > 0.1 and not (search.certified or search.clock.expired):
             self._refute(point.beta)
-        return False
+        return finished
+
+    @cached_property
+    def _constant(self) -> Constant:
+        return Constant(self.problem)
+
+    def _may_be_constant(self, checked: Checked, stake: float) -> bool:
+        """Whether the gap leaves room for w = 0, which is at least ½‖w‖² better if optimal."""
+        problem, certificate = self.problem, checked.certificate
+        if not (problem.ridge or problem.l1) or math.isnan(certificate.objective):
+            return False
+        if certificate.is_zero:
+            return True
+        excess = absolute(certificate, certificate.gap + certificate.rounding)
+        if stake > max(0.1 * abs(certificate.objective), 100 * excess):
+            return False
+        return problem.ridge * problem.squared_norm(checked.point.w) <= 4 * excess
 
     def _refute(self, suspects: Array | None = None) -> None:
         if not self._refuted:
@@ -136,14 +161,17 @@ class MarginSolve:
         return True
 
     def _result(self) -> MarginSolution:
-        model, search = self.model, self.search
-        if isinstance(model, NuMargin | OneClass) and search.best and not search.clock.expired:
-            # The dual's value is −½‖Φᵀβ‖², which bounds the best w.
-            nothing = 1e-3 * search.tol * self.problem.unit * self.problem.beta_unit
-            if abs(search.best[0].bound) <= nothing:
-                raise InputError(
-                    f"nu = {model.nu:g} is so small that the best w is 0, and there is no "
-                    "margin. Use a larger nu, or a richer kernel."
-                )
-        solution: MarginSolution = search.result()
+        solution: MarginSolution = self.search.result()
         return solution
+
+
+def family_stake(problem: Problem, checked: Checked) -> float:
+    """What w decides of the objective: its penalty, and its part in the data's rows."""
+    (w, b, beta), data = checked.point, problem.data_rows
+    values = view(_without_intercepts, problem.bare, checked.u, b, data)
+    penalty = problem.ridge * problem.squared_norm(w) + problem.l1 * float(np.abs(w).sum())
+    return penalty + stake_of(view(operator.getitem, beta, data), values)
+
+
+def _without_intercepts(rows: Rows, u: Array, b: Array, data: slice) -> Array:
+    return np.asarray(u - b @ rows.A)[data]

@@ -12,10 +12,11 @@ from formulations.family import L1_ROWS, Point, Problem
 from formulations.models.margin import MarginModel
 from formulations.predictor import Predictor
 from formulations.types import Array
+from solvers.constant import cancels, constant_note
 from solvers.intercept import best_intercepts, shift_intervals
 from solvers.proof.certificate import Certificate
 from solvers.proof.duality import Checked, certify
-from solvers.solution import MarginSolution
+from solvers.solution import MarginSolution, snap_to_zero
 
 ROUNDING = 1e-13  # a slack this small, against a typical f, is reported as 0
 
@@ -61,16 +62,46 @@ def solution_of(model: MarginModel, problem: Problem, checked: Checked) -> Margi
     w = folded(model, problem, w) if problem.has_kernel else w
     on_kink = problem.rows.terms.kinked & problem.rows.terms.is_free(beta)
     on_kink = folded(model, problem, on_kink)[:n]
-    return assemble(
+    fit = Fit(w, intercept, w_norm, f, by_row, on_kink, named)
+    if model.task == "unlabelled":
+        noise = problem.rows.noise(checked.point.w, b)[:n]
+        fit = replace(fit, boundary_tolerance=boundary_tolerance(model, fit, noise, certificate))
+    solution = assemble(
         model,
         certificate,
-        Fit(w, intercept, w_norm, f, by_row, on_kink, named),
+        fit,
         b_interval=b_interval(shift_intervals(problem.rows, u, beta), intercept),
         multipliers={
             name: limits.spread(beta[problem.sections[name]])
             for name, limits in model.limits.items()
         },
     )
+    if not (solution.is_constant and certificate.ok):
+        return solution
+    if problem.has_kernel and problem.ridge:  # f needs no points, but Σβᵢφᵢ = 0 is its proof
+        solution = replace(solution, beta=by_row, extra_beta=folded(model, problem, beta)[n:])
+    return replace(solution, notes=(constant_note(model),))
+
+
+def boundary_tolerance(
+    model: MarginModel, fit: Fit, noise: Array, certificate: Certificate
+) -> float:
+    """How near 0 a one-class f is on the boundary. `noise` is its rounding on each row.
+
+    At the optimum f is 0 on the free rows, and negative only where α is at its bound, which is on
+    at most a share ν of the weight. So this is the most by which the answer misses that.
+    """
+    weight, f = model.data.weight, fit.f
+    missed = np.where(fit.on_kink, np.abs(f), -f * (fit.beta < weight)).max()
+    # A light row can miss by much at little cost, but the gap bounds the error in f itself.
+    radius = (weight @ model.embedding.diagonal / weight.sum()) ** 0.5
+    tolerance = max(min(missed, 2 * certificate.tol**0.5 * fit.w_norm * radius), 0.0)
+    if certificate.ok:
+        order = np.argsort(f)
+        last = np.searchsorted(weight[order].cumsum(), fit.beta.sum() * (1 + 1e-12), side="right")
+        tolerance = max(tolerance, -f[order[last]] if last < len(f) else 0.0)
+    nearest = np.abs(f) <= max(tolerance, np.abs(f).min())
+    return float(tolerance + 64 * noise[nearest].max())
 
 
 @dataclass(frozen=True)
@@ -84,6 +115,7 @@ class Fit:
     beta: Array
     on_kink: Array  # the rows that their multipliers pin to the margin or the tube
     values: Mapping[str, Any] = field(default_factory=dict)
+    boundary_tolerance: float = 0.0
 
 
 def assemble(model: MarginModel, certificate: Certificate, fit: Fit, **rest: Any) -> MarginSolution:
@@ -104,7 +136,8 @@ def assemble(model: MarginModel, certificate: Certificate, fit: Fit, **rest: Any
         b=fit.b,
         beta=fit.beta if explicit else fit.w[: model.data.n],
         extra_beta=np.zeros(0) if explicit else fit.w[model.data.n :],
-        f=fit.f,
+        f=snap_to_zero(fit.f, fit.boundary_tolerance),
+        boundary_tolerance=fit.boundary_tolerance,
         support=np.flatnonzero(model.data.weight if everywhere else fit.beta),
         values=fit.values,
         **describe_rows(model, fit),
@@ -136,6 +169,9 @@ def _margin_rows(model: MarginModel, fit: Fit) -> dict[str, Any]:
     level = edge_of(model, fit.values)
     distance = np.abs(margins - level) / (abs(level) or model.unit)
     on = fit.on_kink | (distance <= 1e-9)
+    if model.task == "unlabelled":  # the roles are the predictions, so they share one rule
+        on = np.abs(fit.f) <= fit.boundary_tolerance
+        margins = snap_to_zero(margins, fit.boundary_tolerance)
     wrong = ((fit.f >= 0) != (y > 0)) & (model.task == "two classes")
     roles = np.where(on, 1, np.where(wrong, 3, 2 * (margins < level))).astype(np.int8)
     return {
@@ -205,6 +241,8 @@ class Answer:
             w = np.concatenate([solution.beta, solution.extra_beta])
         elif not model.has_explicit_features:
             beta = solution.beta
+            if solution.is_constant:
+                w = np.zeros(len(beta) + len(solution.extra_beta))
         return cls(w, beta, None, {"b": solution.b, **solution.values}, prices)
 
     def dual_vector(self, model: MarginModel, problem: Problem) -> Array:
@@ -227,7 +265,9 @@ class Answer:
     def point(self, model: MarginModel, problem: Problem, beta: Array | None = None) -> Point:
         """The answer as a point. A missing w is Φᵀβ, and a missing b the best there is."""
         beta = self.dual_vector(model, problem) if beta is None else beta
-        if self.w is None:
+        if self.w is None and problem.totals.any() and cancels(problem, beta):
+            w = np.zeros(problem.size)  # a ν form has no scale of its own, so noise would be judged
+        elif self.w is None:
             w = problem.rows.features.combine(beta) / problem.ridge
         elif problem.has_kernel and data_count(problem) > model.data.n:
             w = np.insert(self.w, model.data.n, np.zeros(model.data.n))

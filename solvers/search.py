@@ -7,15 +7,46 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
+from formulations.compute.blocks import total
 from formulations.errors import NotCertifiedError
+from formulations.types import Array
 from solvers.clock import Clock
-from solvers.proof.certificate import Certificate
+from solvers.proof.certificate import MOST_MATRIX_ROUNDING, Certificate
 from solvers.solution import Attempt, Solution
+
+SLACK = 30  # times `tol`, by which a gap may exceed its share of the stake before work goes on
+PATIENCE = 4  # answers in a row that fail to halve a certified gap
+
+
+def stake_of(beta: Array, values: Array) -> float:
+    """Σ|βᵢ|·|vᵢ − v̄| for v = Φw: the terms of ‖w‖² = Σβᵢvᵢ, summed by their sizes.
+
+    This is the part of the objective that w decides. A wild target or a heavy row adds to the
+    objective, and so to the gap that `tol` allows, but not to this.
+    """
+    mass, moment = total(_moments, beta, values, 0.0)[:2]
+    return float(total(_moments, beta, values, moment / mass)[2]) if mass else 0.0
+
+
+def _moments(beta: Array, values: Array, centre: float) -> tuple[float, float, float]:
+    size = np.abs(beta)
+    return float(size.sum()), float(size @ values), float(size @ np.abs(values - centre))
+
+
+def absolute(certificate: Certificate, share: float) -> float:
+    """A certificate's gap or rounding, in the objective's units."""
+    return share * max(abs(certificate.objective), abs(certificate.bound))
 
 
 def _shortfall(certificate: Certificate) -> float:
     shortfall = certificate.gap + certificate.rounding
     return math.inf if math.isnan(shortfall) else shortfall
+
+
+def _rank(certificate: Certificate) -> tuple[bool, float]:
+    return not certificate.ok, _shortfall(certificate)
 
 
 class Search:
@@ -27,7 +58,8 @@ class Search:
         self.best: tuple[Certificate, str, Callable[[], Solution]] | None = None
         self.limited = False  # by an iteration limit that the user set
         self.exhausted = False  # a method stopped because its own arithmetic gave out
-        self._mark = clock.elapsed
+        self.finished = False  # the best answer is certified, and no sharper one is wanted
+        self._mark, self._idle = clock.elapsed, 0
 
     def record(self, solver: str, status: str, gap: float = math.inf, ok: bool = False) -> None:
         """Note an attempt that left nothing to check."""
@@ -36,13 +68,37 @@ class Search:
         self._mark = now
 
     def offer(
-        self, solver: str, status: str, certificate: Certificate, build: Callable[[], Solution]
+        self,
+        solver: str,
+        status: str,
+        certificate: Certificate,
+        build: Callable[[], Solution],
+        stake: float = math.inf,
     ) -> bool:
-        """Note a checked answer, whose solution `build` makes. True if it is certified."""
+        """Note a checked answer, whose solution `build` makes. True if it is the one to return.
+
+        A certified answer is kept, but the search goes on while its gap is large beside its
+        `stake` (see `stake_of`), float64 can show a smaller one, and the answers still improve.
+        """
         self.record(solver, status, certificate.gap, certificate.ok)
-        if certificate.ok or not self.best or _shortfall(certificate) <= _shortfall(self.best[0]):
+        earlier, sharpening = self.best[0] if self.best else None, self.certified
+        if certificate.ok:
+            allowed = self.tol * stake * (1 if sharpening else SLACK)
+            sharp = not absolute(certificate, certificate.gap) > allowed
+            self.finished = sharp or certificate.gap <= certificate.rounding
+        if self.finished or earlier is None or _rank(certificate) <= _rank(earlier):
             self.best = certificate, solver, build
-        return certificate.ok
+        if sharpening and earlier is not None and not self.finished:
+            self._idle = (
+                0 if certificate.ok and certificate.gap < earlier.gap / 2 else self._idle + 1
+            )
+            self.finished = self._idle >= PATIENCE
+        return self.finished
+
+    @property
+    def certified(self) -> bool:
+        """Whether there is an answer to return."""
+        return self.best is not None and self.best[0].ok
 
     @property
     def at_rounding(self) -> bool:
@@ -60,7 +116,8 @@ class Search:
     @property
     def over(self) -> bool:
         """Whether there is no point in another attempt."""
-        return bool(self.best and self.best[0].ok) or self.at_rounding or self.clock.expired
+        hopeless = self.at_rounding or (self.best is not None and self.best[0].too_few_digits)
+        return self.finished or (hopeless and not self.certified) or self.clock.expired
 
     def result(self) -> Any:
         solution, attempts = None, tuple(self.attempts)
@@ -82,6 +139,13 @@ class Search:
             return "limit", (
                 f"The {limit} ran out with the gap at {reached}, short of tol = {self.tol:g}. "
                 "Raise it, or loosen tol."
+            )
+        if certificate is not None and certificate.matrix_rounding > MOST_MATRIX_ROUNDING:
+            return "rounding", (
+                "The kernel matrix K has too few digits: its own rounding can move the objective "
+                f"by {certificate.matrix_rounding:.1e} of itself, and the limit is "
+                f"{MOST_MATRIX_ROUNDING:g}. Compute K in float64 and do not round it, or "
+                "standardise X, or lower C."
             )
         if self.rounding_matters or (self.best and self.exhausted):
             return "rounding", (

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -18,6 +18,10 @@ from solvers.proof.certificate import Certificate
 
 MARGIN_ROLES = ("outside the margin", "on the margin", "inside the margin", "misclassified")
 TUBE_ROLES = ("inside the tube", "on the tube", "outside the tube")
+
+
+def snap_to_zero(f: Array, tolerance: float) -> Array:
+    return np.where(np.abs(f) <= tolerance, 0.0, f) if tolerance else f
 
 
 class Named(dict[str, Any]):
@@ -128,7 +132,7 @@ class Solution(Tabular):
             negative, positive = self.classes.tolist()
             rows.append(("labels", f"+1 is {positive!r}, −1 is {negative!r}"))
         rows.append(("proof", f"{verdict}, gap {certificate.gap:.1e}, solved by {self.solver}"))
-        return Table(self.title, rows, notes=certificate.notes)
+        return Table(self.title, rows, notes=(*self.notes, *certificate.notes))
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -158,8 +162,27 @@ class MarginSolution(Solution):
     multipliers: Mapping[str, Any] = field(default_factory=dict)
     values: Mapping[str, Any] = field(default_factory=dict)
 
+    def decision_function(self, X: Any) -> Array:
+        """f on each row of X. On the boundary of a one-class model it is exactly 0."""
+        return self.snap_to_boundary(self.predictor(X))
+
+    def snap_to_boundary(self, f: Array) -> Array:
+        """The predictor's values, with those within `boundary_tolerance` of 0 put at 0."""
+        return snap_to_zero(f, self.boundary_tolerance)
+
     def predict(self, X: Any) -> Array:
-        return self.decide(self.predictor(X, signs_only=self.task != "regression"))
+        if self.task == "regression":
+            return self.predictor(X)
+        widened = replace(self.predictor, b=self.predictor.b + self.boundary_tolerance)
+        return super().decide(widened(X, signs_only=True))
+
+    def decide(self, f: Array) -> Array:
+        return super().decide(self.snap_to_boundary(f))
+
+    @property
+    def is_constant(self) -> bool:
+        """Whether w is exactly 0, so that f is b everywhere."""
+        return not self.predictor.coefficients.any()
 
     @property
     def role_names(self) -> tuple[str, ...]:
