@@ -1,32 +1,39 @@
 """How inner loops are compiled: serial, without the GIL, and cached on disk.
 
 Numba's own parallel layers abort under fork or under Python threads, so `threads` supplies the
-parallelism. Numba stamps a cache with the caller's file alone: after editing a compiled function
-that another file calls, delete the `__pycache__` folders.
+parallelism.
 """
 
 from __future__ import annotations
 
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from llvmlite import ir
-from numba.core import cgutils, event, types
+from numba import types
+from numba.core import cgutils, event
 from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import intrinsic
+
+from formulations.compute.disk_cache import DiskCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_INTERPRETED = numba.config.DISABLE_JIT
 
 
 def _jit(function: Function, **options: Any) -> Function:
-    try:
-        return cast(Function, numba.njit(cache=True, **_OPTIONS, **options)(function))
-    except RuntimeError:  # no writable cache folder
-        return cast(Function, numba.njit(**_OPTIONS, **options)(function))
+    if _INTERPRETED:
+        return np.errstate(all="ignore")(function)  # compiled code does not warn either
+    dispatcher = numba.njit(**_OPTIONS, **options)(function)
+    with suppress(RuntimeError, OSError):  # no writable cache folder
+        dispatcher._cache = DiskCache(function)
+    return cast(Function, dispatcher)
 
 
 def compiled(function: Function) -> Function:
@@ -64,7 +71,11 @@ def _reinterpretation(counterpart: dict[Any, Any]) -> Any:
 
         return counterpart[value](value), emit
 
-    return intrinsic(typer)
+    def interpreted(value: Any) -> Any:
+        number = np.asarray(value)[()]
+        return number.view(counterpart[numba.typeof(number)].name)
+
+    return interpreted if _INTERPRETED else intrinsic(typer)
 
 
 bits_of = _reinterpretation({types.float64: types.int64, types.float32: types.int32})
@@ -72,9 +83,7 @@ float_from = _reinterpretation({types.int64: types.float64, types.int32: types.f
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def prefetch(_context: Any, array: Any, index: Any) -> Any:
-    """Ask for the cache line of `array[index]`, so that a later read does not wait for it."""
-
+def _prefetch(_context: Any, array: Any, index: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
         offset = context.cast(builder, arguments[1], signature.args[1], types.intp)
@@ -84,6 +93,10 @@ def prefetch(_context: Any, array: Any, index: Any) -> Any:
         builder.call(call, [address, *map(cgutils.int32_t, (0, 3, 1))])  # read, keep, data
 
     return types.void(array, index), emit
+
+
+# Asks for the cache line of `array[index]`, so that a later read does not wait for it.
+prefetch = (lambda array, index: None) if _INTERPRETED else _prefetch
 
 
 class _Notice(event.Listener):  # type: ignore[misc]
