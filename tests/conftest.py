@@ -4,6 +4,7 @@ import pytest
 from hypothesis import settings
 from sklearn.datasets import load_breast_cancer, load_svmlight_file
 from sklearn.preprocessing import scale
+from threadpoolctl import threadpool_info, threadpool_limits
 
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
 
@@ -36,3 +37,22 @@ def shared_file():
 @pytest.fixture(scope="session")
 def libsvm_data(shared_file):
     return lambda name, **options: load_svmlight_file(str(shared_file(name)), **options)
+
+
+@pytest.fixture
+def threaded_blas():
+    """BLAS on two threads whatever OMP_NUM_THREADS says. Gives a function that reads the counts."""
+
+    def counts():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    with threadpool_limits(2, "blas"):
+        if counts() != {2}:
+            pytest.skip("this BLAS has no threads to control")
+        yield counts
+
+
+def pytest_runtest_setup(item):
+    """ECOS has no wheel from Python 3.13. A test that needs it has it in its name or parameters."""
+    if "ecos" in item.name.lower().replace("without_ecos", ""):
+        pytest.importorskip("ecos")

@@ -7,19 +7,17 @@ are short and the caller takes part, so Ctrl-C is seen between them.
 from __future__ import annotations
 
 import os
-import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar
 
 import joblib
-import scipy.linalg  # noqa: F401  (loads SciPy's BLAS before the controller looks for it)
-from threadpoolctl import ThreadpoolController
 
+from formulations.compute.blas import serial_blas
 from formulations.compute.compiler import interrupt_behind, release_after_interrupt
 
 Item = TypeVar("Item")
@@ -39,42 +37,24 @@ def _cores() -> int:
 
 
 @cache
-def _blas() -> Any:
-    return ThreadpoolController().select(user_api="blas")
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="marginkit")
 
 
-class _Shared:
-    """The pool, and a count of the callers that need BLAS to stay on one thread."""
-
-    def __init__(self) -> None:
-        self.reset()
-
-    def reset(self) -> None:
-        self.pool = ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="marginkit")
-        self.lock = threading.Lock()
-        self.callers = 0
-        self.limit: Any = None
-
-    def __enter__(self) -> None:
-        with self.lock:
-            if self.callers == 0:
-                self.limit = _blas().limit(limits=1)
-            self.callers += 1
-
-    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
-        with self.lock:
-            self.callers -= 1
-            if self.callers == 0:
-                self.limit.restore_original_limits()
-        if interrupt := interrupt_behind(error):
-            release_after_interrupt()
-            if interrupt is not error:
-                raise interrupt from None
-
-
-_shared = _Shared()
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_shared.reset)
+    os.register_at_fork(after_in_child=_pool.cache_clear)
+
+
+def _start_helpers(work: Callable[[], None], count: int) -> list[Future[None]]:
+    """Once the main thread has ended the pool takes no more work, and the caller does it all."""
+    jobs = []
+    try:
+        for _ in range(count):
+            jobs.append(_pool().submit(work))
+    except RuntimeError as error:
+        if "shutdown" not in str(error):
+            raise
+    return jobs
 
 
 def thread_count() -> int:
@@ -90,8 +70,14 @@ def using_threads(n_jobs: int | None = None) -> Iterator[None]:
         n_jobs = max(1, _cores() + 1 + n_jobs)
     token = _allowed.set(n_jobs or _allowed.get())
     try:
-        with _shared:
+        with serial_blas():
             yield
+    except (KeyboardInterrupt, SystemError) as error:
+        if interrupt := interrupt_behind(error):
+            release_after_interrupt()
+            if interrupt is not error:
+                raise interrupt from None
+        raise
     finally:
         _allowed.reset(token)
 
@@ -115,20 +101,21 @@ def parallel_map(function: Callable[[Item], Result], items: Sequence[Item]) -> l
     def work() -> None:
         tokens = _allowed.set(1), _failures.set((*_failures.get(), failures))
         try:
-            while not failures:
-                try:
-                    position, item = waiting.popleft()
-                except IndexError:
-                    return
-                results[position] = function(item)
+            with serial_blas():  # MKL, for one, keeps a count for each thread
+                while not failures:
+                    try:
+                        position, item = waiting.popleft()
+                    except IndexError:
+                        return
+                    results[position] = function(item)
         except BaseException as failure:
             failures.append(failure)
         finally:
             _allowed.reset(tokens[0])
             _failures.reset(tokens[1])
 
-    with _shared:
-        jobs = [_shared.pool.submit(work) for _ in range(helpers)]
+    with using_threads():
+        jobs = _start_helpers(work, helpers)
         try:
             work()
             for job in jobs:
