@@ -2,7 +2,18 @@ PYTHON ?= python3
 DATA ?= ../shared/data
 BIN := .venv/bin
 
-.PHONY: demo test lab notebooks bench
+# The two ends of the supported range, and where their environments go.
+OLDEST_PYTHON ?= python3.11
+NEWEST_PYTHON ?= python3.14
+ENVS ?= .venvs
+
+PYTEST := -m pytest -q -n auto --dist loadgroup
+# Wheels only, so that nothing needs a compiler.
+INSTALL := -m pip install --quiet --only-binary :all:
+# pyproject.toml's requirements, each pinned at its lower bound.
+LOWEST = $(shell grep -o '"[a-z][^"]*>=[0-9.]*"' pyproject.toml | sed 's/>=/==/')
+
+.PHONY: demo test test-newest test-lowest lab notebooks bench
 
 demo: .venv/.package
 	$(BIN)/marginkit
@@ -11,7 +22,16 @@ test: .venv/.test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto --dist loadgroup
+	OMP_NUM_THREADS=1 $(BIN)/python $(PYTEST)
+
+test-newest: $(ENVS)/newest/.made
+	$(<D)/bin/python $(INSTALL) --upgrade --upgrade-strategy eager \
+		--editable ".[mip,dask]" --group test --group intelex
+	OMP_NUM_THREADS=1 $(<D)/bin/python $(PYTEST)
+
+test-lowest: $(ENVS)/lowest/.made
+	$(<D)/bin/python $(INSTALL) --editable . $(LOWEST) --group test
+	OMP_NUM_THREADS=1 $(<D)/bin/python $(PYTEST)
 
 lab: .venv/.lab
 	$(BIN)/jupyter lab notebooks
@@ -22,10 +42,17 @@ notebooks: .venv/.test
 bench: .venv/.bench
 	$(BIN)/python -m benchmarks $(DATA) $(ONLY)
 
-.venv/.package: pyproject.toml
-	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet "pip>=25.1"
-	$(BIN)/python -m pip install --quiet --editable ".[ecos,mip,dask]"
+.venv/.made: BASE = $(PYTHON)
+$(ENVS)/newest/.made: BASE = $(NEWEST_PYTHON)
+$(ENVS)/lowest/.made: BASE = $(OLDEST_PYTHON)
+.venv/.made $(ENVS)/newest/.made $(ENVS)/lowest/.made:
+	$(BASE) -m venv $(@D)
+	$(@D)/bin/python $(INSTALL) "pip>=25.1"
+	touch $@
+
+.venv/.package: pyproject.toml | .venv/.made
+	$(BIN)/python $(INSTALL) --editable ".[mip,dask]"
+	$(BIN)/python $(INSTALL) --editable ".[ecos]" || echo "Going on without ECOS, which is optional."
 	touch $@
 
 .venv/.test .venv/.lab .venv/.bench: .venv/.%: .venv/.package
