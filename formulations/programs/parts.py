@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import re
 import sys
 from collections.abc import Container, Iterable, Mapping
 from typing import Any
@@ -73,6 +74,16 @@ def multiplier_symbols(given: Any, constraints: Mapping[str, Any]) -> dict[str, 
         raise InputError(f"multipliers: {name!r} is not among the constraints {list(constraints)}.")
     if len(set(symbols.values()) - {""}) < len(symbols):
         raise InputError("multipliers: give each constraint a symbol of its own.")
+    return symbols
+
+
+def all_symbols(constraints: Mapping[str, Any], given: Mapping[str, str]) -> dict[str, str]:
+    """A symbol for each multiplier: the one given, or else its constraint's name or number."""
+    symbols, taken = dict(given), set(given.values())
+    for name in constraints:
+        if name not in symbols:
+            symbols[name] = unused(re.sub(r"^constraint (\d+)$", r"lambda_\1", name), taken)
+            taken.add(symbols[name])
     return symbols
 
 

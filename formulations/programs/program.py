@@ -9,6 +9,9 @@ from typing import Any, Self
 from formulations.display import Stated, Statement
 from formulations.errors import InputError
 from formulations.programs import parts
+from formulations.programs.derivation.algebra import negated, written
+from formulations.programs.derivation.elimination import Dual
+from formulations.programs.derivation.lagrangian import Lagrangian
 from formulations.programs.function import Function
 from formulations.programs.rewriting import Rewriter, twin
 from formulations.types import cp
@@ -69,6 +72,24 @@ class Program(Stated):
     def require_convex(self) -> None:
         """Refuse a problem that is not continuous, real and convex by CVXPY's rules."""
         parts.require_convex(self.problem, self.constraints)
+
+    def dual(self) -> Program:
+        """The Lagrange dual, with the same optimal value. `derive` shows the steps."""
+        return self.dual_from(Dual(self.lagrangian()))
+
+    def lagrangian(self) -> Lagrangian:
+        self.require_convex()
+        objective = self.problem.objective.expr
+        objective = objective if self.sense == "minimise" else -objective
+        symbols = parts.all_symbols(self.constraints, self.multipliers)
+        return Lagrangian(objective, self.constraints, symbols, self.variables, self.parameters)
+
+    def dual_from(self, dual: Dual) -> Program:
+        if self.sense == "minimise":
+            objective = cp.Maximize(written(dual.terms))
+        else:
+            objective = cp.Minimize(written(negated(dual.terms)))
+        return Program(objective, dual.constraints, dual.symbols, title="The dual")
 
     def modified(
         self,

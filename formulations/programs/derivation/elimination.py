@@ -1,0 +1,209 @@
+"""From the Lagrangian to the dual, with every multiplier that the others fix substituted out.
+
+One that stands alone in a stationarity condition is solved for. That removes w, and turns
+C − α − μ = 0 with μ ≥ 0 into α ≤ C. One that is best as small as possible is set to its bound.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+
+from formulations.programs.derivation.adjoints import index_of, picked
+from formulations.programs.derivation.algebra import Algebra, Term, negated, written
+from formulations.programs.derivation.lagrangian import Lagrangian, Origin
+from formulations.programs.derivation.shapes import filled, kind, reshaped
+from formulations.programs.parts import unused
+from formulations.programs.rewriting import Rewriter
+from formulations.types import cp
+
+
+def is_symmetric(variable: Any) -> bool:
+    return any(variable.attributes[name] for name in ("symmetric", "PSD", "NSD"))
+
+
+def free_part(gradient: Any, variable: Any) -> Any:
+    """The part of a gradient that must vanish: a variable's structure excuses the rest."""
+    gradient = filled(gradient, variable.shape)
+    if variable.attributes["diag"]:
+        return gradient[np.diag_indices(variable.shape[0])]
+    if variable.attributes["sparsity"]:
+        return gradient[variable.sparse_idx]
+    if not is_symmetric(variable):
+        return gradient
+    parts = [written([term], variable.shape) for term in Algebra().terms(gradient)]
+    flip = cp.transpose if variable.ndim == 2 else lambda part: cp.swapaxes(part, -1, -2)
+    halves = [part if part.is_symmetric() else (part + flip(part)) / 2 for part in parts]
+    return sum(halves, cp.Constant(np.zeros(variable.shape)))
+
+
+class Dual:
+    """Maximise the sum of `terms` subject to `constraints`.
+
+    `swaps` gives each multiplier that was substituted out, by its id, in terms of the others.
+    `symbols` names the multipliers of the constraints that stand for a primal variable.
+    """
+
+    def __init__(self, lagrangian: Lagrangian) -> None:
+        self.swaps: dict[int, Any] = {}
+        self._origins = lagrangian.origins
+        self._solved_by: dict[int, str] = {}
+        equations = []
+        for name, variable in lagrangian.variables.items():
+            left = self._solve(name, free_part(lagrangian.gradients[name], variable), variable)
+            # With this sign the constraint's multiplier is the variable.
+            equations += [] if left is None else [(name, -left == 0)]
+
+        self._rows = [(self._source(c), c) for c in lagrangian.domain] + equations
+        self._parts = lagrangian.constants
+        self._substitute()
+        while self._lower_to_bounds():
+            self._substitute()
+
+        self.constraints: dict[str, Any] = {}
+        self.symbols: dict[str, str] = {}
+        for source, constraint in self._rows:
+            name = unused(_bound_name(constraint) or source or _first(constraint), self.constraints)
+            self.constraints[name] = constraint
+            if source and source not in self.symbols.values():
+                self.symbols[name] = source
+
+    def _source(self, constraint: Any) -> str:
+        """The primal variable whose stationarity this constraint has taken over, if any."""
+        solved = (self._solved_by.get(variable.id) for variable in constraint.variables())
+        return next(filter(None, solved), "")
+
+    def _substitute(self) -> None:
+        algebra = Algebra(self.swaps)
+        self.terms = algebra.joined(term for part in self._parts for term in algebra.terms(part))
+        self._parts = [written([term]) for term in self.terms]
+        rows: dict[int, tuple[str, Any]] = {}
+        for source, constraint in self._rows:
+            if (tidy := algebra.constraint(constraint)) is not None:
+                rows.setdefault(algebra.key(tidy), (source, tidy))
+        self._rows = list(rows.values())
+
+    def _solve(self, name: str, gradient: Any, primal: Any) -> Any:
+        """Solve gradient = 0 for multipliers where it can be. Returns what must still vanish."""
+        terms = Algebra(self.swaps).terms(gradient)
+        uses: dict[int, int] = defaultdict(int)
+        for term in terms:
+            for variable in [] if term.body is None else term.body.variables():
+                uses[variable.id] += 1
+
+        alone = []
+        for term in terms:
+            variable, index = _standing_alone(term, gradient.shape)
+            if variable is None or uses[variable.id] > 1:
+                continue
+            if is_symmetric(variable) and not (is_symmetric(primal) and term.body is variable):
+                continue
+            if (origin := self._origins[variable.id]) != Origin.CONSTRAINT:
+                alone.append((origin, term, variable, index))
+
+        # Each takes the entries that it stands in, if no other has.
+        open_, chosen = np.ones(gradient.size, dtype=bool), []
+        for _, term, variable, index in sorted(alone, key=lambda found: found[0]):
+            entries = np.arange(gradient.size) if index is None else picked(index)
+            if open_[entries].all() and np.unique(entries).size == entries.size:
+                open_[entries] = False
+                chosen.append((term, variable, index))
+        taken = {id(term) for term, _, _ in chosen}
+        rest = written([term for term in terms if id(term) not in taken], gradient.shape)
+        for term, variable, index in chosen:
+            value = rest if index is None else index.copy([reshaped(rest, index.args[0].shape)])
+            value = value.T if kind(term.body) == "transpose" else value
+            value = reshaped(value, variable.shape)
+            self.swaps[variable.id] = value / written(negated([term._replace(body=None)]))
+            self._solved_by[variable.id] = name
+        if not open_.any():
+            return None
+        return rest if open_.all() else rest[open_.reshape(gradient.shape, order="F")]
+
+    def _lower_to_bounds(self) -> bool:
+        """Set s = g where s ≥ g ≥ 0, and a greater s helps nothing. Returns whether any was."""
+        pieces = [*self._parts, *(constraint for _, constraint in self._rows)]
+        uses, bounds = defaultdict(list), defaultdict(list)
+        for piece in pieces:
+            for variable in piece.variables():
+                uses[variable.id].append(piece)
+            if kind(piece) == "inequality" and isinstance(piece.args[1], cp.Variable):
+                bounds[piece.args[1].id].append(piece)
+        signed = {
+            key: bound.args[1] for key in bounds for bound in bounds[key] if bound.args[0].is_zero()
+        }
+
+        changed: set[int] = set()
+        for key, found in bounds.items():
+            s, origin = found[0].args[1], self._origins[key]
+            floors = [bound.args[0] for bound in found if not bound.args[0].is_zero()]
+            if origin == Origin.CONSTRAINT or len(floors) != (origin <= Origin.ATOM):
+                continue
+            g = floors[0] if floors else cp.Constant(np.zeros(s.shape))
+            is_signed = isinstance(g, cp.Variable) and g.id in signed
+            if g.shape != s.shape or not (is_signed or g.is_nonneg()):
+                continue
+            if changed & set(map(id, uses[key])) or key in {v.id for v in g.variables()}:
+                continue
+            others = [piece for piece in uses[key] if all(piece is not b for b in found)]
+            if _prefers_less(others, s, signed if g.is_affine() else {}):
+                keep_name = is_signed and self._origins[g.id] <= Origin.ATOM
+                self.swaps.update({g.id: s} if keep_name else {key: g})
+                changed |= {id(piece) for v in (s, *g.variables()) for piece in uses[v.id]}
+        return bool(changed)
+
+
+def _standing_alone(term: Term, shape: tuple[int, ...]) -> tuple[Any, Any]:
+    """The variable that is this term's body, and the index atom for the entries it stands in."""
+    body, index = term.body, None
+    if body is None or body.shape != shape:
+        return None, None
+    if any(scalar.parameters() or scalar.value == 0 for scalar, _ in term.scalars):
+        return None, None
+    if kind(body) == "transpose" and body.axes is None:
+        body = body.args[0]
+    else:
+        body = _unshaped(body)
+        if kind(body) == "mulexpression" and kind(body.args[0]) == "transpose":
+            index = index_of(body.args[0].args[0])
+            body = body if index is None else _unshaped(body.args[1])
+    return (body, index) if isinstance(body, cp.Variable) else (None, None)
+
+
+def _unshaped(node: Any) -> Any:
+    return node.args[0] if kind(node) == "reshape" and node.order == "F" else node
+
+
+def _prefers_less(pieces: list[Any], s: Any, signed: dict[int, Any]) -> bool:
+    """Whether, for s ≥ 0, these terms of the objective fall and these constraints tighten with s.
+
+    That is when CVXPY's rules let a convex function stand in for s. `signed` are known to be ≥ 0.
+    """
+    if any(isinstance(piece, cp.Constraint) and kind(piece) != "inequality" for piece in pieces):
+        return False
+    known = {v.id: v for piece in pieces for v in piece.variables() if v.id in signed}
+    swaps = [(v, cp.Variable(v.shape, nonneg=True)) for v in known.values()]
+    probe = Rewriter([*swaps, (s, cp.abs(cp.Variable(s.shape)))])
+    return all(
+        probe(piece).is_dcp() if isinstance(piece, cp.Constraint) else probe(piece).is_concave()
+        for piece in pieces
+    )
+
+
+def _bound_name(constraint: Any) -> str:
+    """Such as alpha_upper, for a constant bound on one variable."""
+    if kind(constraint) == "inequality":
+        small, large = constraint.args
+        if isinstance(large, cp.Variable) and small.is_constant():
+            return f"{large.name()}_lower"
+        if isinstance(small, cp.Variable) and large.is_constant():
+            return f"{small.name()}_upper"
+    return ""
+
+
+def _first(constraint: Any) -> str:
+    """A name for any other constraint, after its first variable."""
+    names = [variable.name() for variable in constraint.variables()] or ["constant"]
+    return f"{names[0]}_{'sum' if kind(constraint) == 'equality' else 'bound'}"
