@@ -34,7 +34,8 @@ def parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="marginkit",
         description="Solve a margin model on a data file, and prove the answer optimal.",
-        epilog="Exit status: 0 certified, 1 not certified, 2 bad input.",
+        epilog="Exit status: 0 certified, 1 not certified, 2 bad input. For pickles that "
+        "marginkit 0.1.0 wrote, see: marginkit upgrade --help",
         allow_abbrev=False,
     )
     add = parser.add_argument
@@ -66,6 +67,17 @@ def parser() -> argparse.ArgumentParser:
     add("--json", action="store_true", help="print one JSON object")
     add("--plot", type=Path, metavar="OUT.png", help="draw the solution")
     add("--save", type=Path, metavar="OUT", help="save the solution, for marginkit.load")
+    return parser
+
+
+def upgrade_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="marginkit upgrade",
+        description="Write a pickle or joblib file of marginkit 0.1.0 again as a current one.",
+        epilog="Unpickling can run any code: give only a file that you trust.",
+    )
+    parser.add_argument("old", type=Path, metavar="OLD", help="is read, and never changed")
+    parser.add_argument("new", type=Path, metavar="NEW", help="is written")
     return parser
 
 

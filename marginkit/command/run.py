@@ -6,7 +6,7 @@ import argparse
 import io
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,9 +16,10 @@ from formulations.errors import InputError, MarginKitError, NotCertifiedError
 from formulations.models.base import Model
 from formulations.models.discriminant import KLDA
 from formulations.standardising import Scaling, ScalingPredictor
-from marginkit.command.arguments import MODELS, model_settings, parser
+from marginkit.command.arguments import MODELS, model_settings, parser, upgrade_parser
 from marginkit.command.reading import read
 from marginkit.command.report import Report
+from marginkit.pickles import upgrade
 from solvers.comparison import compare
 from solvers.dispatch import solve
 from solvers.solution import Solution
@@ -35,10 +36,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # not every terminal has Greek
-    options, report = parser().parse_args(arguments), Report()
-    status = _attempt(options, report)
+    arguments, report = sys.argv[1:] if arguments is None else arguments, Report()
+    if arguments and arguments[0] == "upgrade":
+        job, options = _upgrade, upgrade_parser().parse_args(arguments[1:])
+    else:
+        job, options = _run, parser().parse_args(arguments)
+    status = _attempt(job, options, report)
     try:
-        if text := report.json() if options.json else report.text():
+        if text := report.json() if getattr(options, "json", False) else report.text():
             print(text, flush=True)
     except BrokenPipeError:  # as under `| head`; Python would flush, and fail, again at exit
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -47,10 +52,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return status
 
 
-def _attempt(options: argparse.Namespace, report: Report) -> int:
+def _attempt(job: Callable[..., None], options: argparse.Namespace, report: Report) -> int:
     status = NOT_CERTIFIED
     try:
-        _run(options, report)
+        job(options, report)
         return CERTIFIED
     except InputError as error:
         report.error, status = str(error), BAD_INPUT
@@ -66,6 +71,12 @@ def _attempt(options: argparse.Namespace, report: Report) -> int:
     except Exception as error:
         report.error = f"A fault in marginkit itself: {error!r}. Please report it."
     return status
+
+
+def _upgrade(options: argparse.Namespace, report: Report) -> None:
+    print(f"Unpickling {options.old}, which runs any code that it holds.", flush=True)
+    upgrade(options.old, options.new)
+    print(f"Wrote {options.new}. {options.old} is unchanged.")
 
 
 def _run(options: argparse.Namespace, report: Report) -> None:

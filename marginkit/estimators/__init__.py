@@ -5,3 +5,6 @@ from marginkit.estimators.discriminant import KernelLDA
 from marginkit.estimators.regressors import SVR, NuSVR, OneClassSVM
 
 __all__ = ["SVC", "SVR", "KernelLDA", "NuSVC", "NuSVR", "OneClassSVM"]
+
+for _name in __all__:  # a pickle names a class by its module, which must be the public one
+    globals()[_name].__module__ = __name__

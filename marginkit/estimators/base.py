@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from formulations import checks
 from formulations.compute import matrices
 from formulations.data import Dataset, Schema, Task
-from formulations.errors import NotCertifiedError
+from formulations.errors import InputError, NotCertifiedError
 from formulations.kernels.base import Kernel
 from formulations.kernels.standard import Linear, Precomputed
 from formulations.models.base import Model
@@ -25,6 +25,8 @@ from formulations.types import Array, Matrix
 from solvers.backends.adapters import Backend
 from solvers.dispatch import as_solver, solve
 from solvers.native.engine import DEFAULT_MEMORY, Native
+from solvers.storage.pickles import require_readable
+from solvers.storage.records import VERSION, without_problem
 
 _ARRAYS = {"accept_sparse": "csr", "dtype": (np.float64, np.float32)}
 
@@ -72,6 +74,7 @@ class KernelEstimator(BaseEstimator):  # type: ignore[misc]
             self.__dict__ = before
             raise
         self.solutions_ = tuple(outcome.solution for outcome in outcomes)
+        self._format_version = VERSION
         return self
 
     def _fit(self, data: Dataset) -> list[Outcome]:
@@ -103,11 +106,17 @@ class KernelEstimator(BaseEstimator):  # type: ignore[misc]
         return checks.matrix("X", validate_data(self, X, reset=False, **_ARRAYS), copy=False)
 
     def __getstate__(self) -> dict[str, Any]:
-        """A pickle, like a saved solution, leaves the training data behind."""
+        """A pickle leaves the training data behind. Its attributes' names are the format's."""
         state = dict(super().__getstate__())
         if "solutions_" in state:
-            state["solutions_"] = tuple(replace(s, model=None) for s in self.solutions_)
+            state["solutions_"] = tuple(map(without_problem, self.solutions_))
         return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "solutions_" in state and "_format_version" not in state:
+            raise InputError("marginkit 0.1.0 wrote this pickle. Run: marginkit upgrade OLD NEW")
+        require_readable(state.get("_format_version", VERSION))
+        super().__setstate__(state)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -149,9 +158,13 @@ class SupportVectorEstimator(KernelEstimator):
         precomputed = isinstance(kernel, Precomputed)
         self.support_vectors_ = np.empty((0, 0)) if precomputed else stored(data.X[support])
         self.shape_fit_, self.fit_status_ = (data.n, data.d), int(not self.certificate_.ok)
-        self._fitted_kernel = kernel
         if self.verbose:
             print(self.certificate_)
+
+    @property
+    def _fitted_kernel(self) -> Kernel:
+        kernel: Kernel = self.solutions_[0].predictor.kernel
+        return kernel
 
     @property
     def coef_(self) -> Matrix:

@@ -31,7 +31,7 @@ from formulations.predictor import Predictor
 from formulations.types import Array, Matrix
 from marginkit.estimators.base import Outcome, SupportVectorEstimator, steps_of
 from marginkit.estimators.pairwise import Builder, solve_pairs
-from marginkit.estimators.scores import PairValues, log_probabilities, votes, winners
+from marginkit.estimators.scores import log_probabilities, summed_shares, votes, winners
 from solvers.proof.joint import Part, joint
 
 DEFAULT_NU = 0.5
@@ -122,17 +122,16 @@ class _OneAgainstOne(ClassifierMixin, SupportVectorEstimator):  # type: ignore[m
         self.n_support_ = np.array([len(group) for group in groups], dtype=np.int32)
         self._describe(data, kernel, support, beta[:, support])
 
-        self._functions: Predictor | PairValues
+        self._predictors: tuple[Predictor, ...]
         if isinstance(kernel, FeatureMap):
             W = np.column_stack([solution.w for solution in solutions]) * self._factors
-            self._functions = Predictor(kernel, data.schema, W, self.intercept_)
+            self._predictors = (Predictor(kernel, data.schema, W, self.intercept_),)
         elif count == 2:  # whose constraints may add points of their own
             only = solutions[0].predictor
             scaled = only.coefficients * self._factors[0]
-            self._functions = replace(only, coefficients=scaled, b=self.intercept_[0])
+            self._predictors = (replace(only, coefficients=scaled, b=self.intercept_[0]),)
         else:
-            shares = tuple(_share(data, kernel, rows, beta) for rows in groups)
-            self._functions = PairValues(shares, self.intercept_)
+            self._predictors = tuple(_share(data, kernel, rows, beta) for rows in groups)
 
     def _pair_values(self, X: Any, signs_only: bool = False) -> Iterator[Array]:
         X = self._new_rows(X)
@@ -140,8 +139,12 @@ class _OneAgainstOne(ClassifierMixin, SupportVectorEstimator):  # type: ignore[m
             X = X.toarray()
         step = max(SCORES_AT_ONCE // len(self.classes_) ** 2, 64)
         for start in range(0, X.shape[0], step):
+            rows = X[start : start + step]
             with using_threads():
-                values = self._functions.evaluate(X[start : start + step], signs_only)
+                if len(self._predictors) == 1:
+                    values = self._predictors[0].evaluate(rows, signs_only)
+                else:
+                    values = summed_shares(self._predictors, rows) + self.intercept_
             yield values
 
     def _scores(self, X: Any, signs_only: bool = False) -> Array:

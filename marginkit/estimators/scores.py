@@ -2,32 +2,24 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 import numpy as np
 from scipy.special import log_softmax, logsumexp
 
-from formulations.compute.threads import parallel_map, using_threads
+from formulations.compute.threads import parallel_map
 from formulations.predictor import Predictor
 from formulations.types import Array, Matrix
 
 
-@dataclass(frozen=True, eq=False)
-class PairValues:
-    """Every pair's f, positive for its first class, with each support vector's kernel read once.
+def summed_shares(shares: Sequence[Predictor], X: Matrix) -> Array:
+    """Every pair's f − b, positive for its first class. Each support vector's kernel is read once.
 
     `shares[c]` is what class c's support vectors add to the k − 1 pairs that it is in.
     """
-
-    shares: tuple[Predictor, ...]
-    b: Array
-
-    def evaluate(self, X: Matrix, signs_only: bool = False) -> Array:
-        """Always exact, since the sizes of f break tied votes."""
-        with using_threads():
-            shares = np.stack(parallel_map(lambda share: share.evaluate(X), self.shares), axis=1)
-        first, second = np.triu_indices(len(self.shares), 1)
-        return np.asarray(shares[:, first, second - 1] + shares[:, second, first] + self.b)
+    parts = np.stack(parallel_map(lambda share: share.evaluate(X), shares), axis=1)
+    first, second = np.triu_indices(len(shares), 1)
+    return np.asarray(parts[:, first, second - 1] + parts[:, second, first])
 
 
 def _contests(values: Array, count: int) -> Array:

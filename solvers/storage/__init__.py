@@ -1,1 +1,5 @@
-"""Solutions as files."""
+"""Solutions as files, and as pickles."""
+
+from solvers.storage import pickles
+
+pickles.register()

@@ -16,10 +16,9 @@ from numpy.lib.format import read_array, write_array
 from formulations.errors import InputError
 from formulations.types import Array
 from solvers.solution import Solution
-from solvers.storage.records import decode, encode
+from solvers.storage.records import VERSION, decode, encode
 
-FORMAT, VERSION = "marginkit solution", 1
-MANIFEST = "manifest.json"
+FORMAT, MANIFEST = "marginkit solution", "manifest.json"
 
 
 def save(solution: Solution, path: str | os.PathLike[str]) -> None:

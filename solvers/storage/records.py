@@ -9,7 +9,7 @@ from __future__ import annotations
 import datetime
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
@@ -29,6 +29,7 @@ from solvers.solution import Attempt, MarginSolution
 from solvers.variant_report import VariantSolution
 from solvers.zero_one.solve import ZeroOneSolution
 
+VERSION = 2  # a field that an earlier version lacks takes its default
 RECORDS: dict[str, type[Any]] = {
     "margin_solution": MarginSolution,
     "variant_solution": VariantSolution,
@@ -55,6 +56,12 @@ RECORDS: dict[str, type[Any]] = {
 NAMES = {kind: name for name, kind in RECORDS.items()}
 LEFT_BEHIND = ("model", "program")  # the problem, which holds the training data
 DATES: dict[str, Any] = {"datetime": datetime.datetime, "date": datetime.date}
+
+
+def without_problem(solution: Any) -> Any:
+    """The solution without the fields that hold the training data."""
+    names = (field.name for field in fields(solution) if field.name in LEFT_BEHIND)
+    return replace(solution, **dict.fromkeys(names))
 
 
 def encode(value: Any, store: Callable[[Array], str]) -> Any:

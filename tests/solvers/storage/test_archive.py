@@ -211,7 +211,7 @@ def with_points(array):
 @pytest.mark.parametrize(
     ("edit", "message"),
     [
-        (lambda manifest, _: manifest.update(version=2, solution=None), "version 2.*newer"),
+        (lambda manifest, _: manifest.update(version=3, solution=None), "version 3.*newer"),
         (lambda manifest, _: manifest.update(format="other"), "not a saved solution"),
         (lambda manifest, _: manifest.update(solution=3), "damaged"),
         (lambda manifest, _: manifest["solution"].update(type="pathlib.Path"), "damaged"),
