@@ -103,8 +103,23 @@ def rectangular(name: str, values: Any) -> Array:
         raise InputError(f"{name}: its rows differ in length. Give a full table.") from error
 
 
+def refuse_dates(name: str, frame: Any) -> None:
+    """polars and pyarrow would turn dates and times into counts, in a unit that nobody chose."""
+    if not hasattr(type(frame), "schema"):  # a pandas frame might have a column of that name
+        return
+    schema = frame.schema
+    columns = schema.items() if isinstance(schema, Mapping) else ((f.name, f.type) for f in schema)
+    for column, kind in columns:
+        if str(kind).lower().startswith(("date", "time", "duration")):
+            raise InputError(
+                f"{name}: column {column!r} holds {kind}, which is not a number. Convert it to a "
+                "unit of your choice, or drop that column."
+            )
+
+
 def _as_floats(name: str, values: Any, columns: tuple[Any, ...] | None) -> Array:
     """The values as numbers, not yet copied."""
+    refuse_dates(name, values)
     array = rectangular(name, values)
     if np.ma.is_masked(values):
         return np.asarray(values.astype(float).filled(np.nan))

@@ -18,10 +18,10 @@ Task = Literal["two classes", "classes", "regression", "unlabelled"]
 
 
 def column_names(X: Any) -> tuple[Any, ...] | None:
-    """A pandas or polars frame's column names."""
+    """The column names of a pandas or polars frame, or of a pyarrow table."""
     if not hasattr(X, "columns"):
         return None
-    names = tuple(X.columns)
+    names = tuple(X.column_names if hasattr(type(X), "column_names") else X.columns)
     return None if names == tuple(range(len(names))) else tuple(map(str, names))
 
 

@@ -37,7 +37,8 @@ def is_spread(value: Any) -> bool:
 
 def is_dask(value: Any) -> bool:
     """Whether a user's array or frame is Dask's, found without importing Dask."""
-    return hasattr(value, "__dask_graph__")
+    # An xarray DataArray has the method too, whatever it holds.
+    return hasattr(value, "__dask_graph__") and type(value).__module__.startswith("dask")
 
 
 def view(function: Callable[..., Result], *arguments: Any) -> Result:
