@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -40,13 +39,17 @@ def read_folds(model: MarginModel, cv: Any, groups: Any) -> list[tuple[Array, Ar
 
 
 def read_scorer(model: MarginModel, scoring: Any) -> Scorer:
-    """Scores are weighted by the model's weights, as in scikit-learn's searches."""
+    """Scores are weighted by the model's weights, which count as repeated rows."""
     if scoring is None and not model.is_regression:
         return partial(_accuracy, model.data)
+    weight = model.data.given_weight
     try:
-        return partial(_scored, get_scorer(scoring or "r2"), model.data)
+        scorer = get_scorer(scoring or "r2")
     except (TypeError, ValueError) as error:
         raise InputError(f"scoring: {error}") from error
+    if weight is not None and scoring == "neg_max_error":
+        weight = np.sign(weight)  # repeating a row leaves the largest error as it is
+    return partial(_scored, scorer, model.data, weight)
 
 
 def _accuracy(data: Dataset, solution: MarginSolution, rows: Array) -> float:
@@ -55,11 +58,27 @@ def _accuracy(data: Dataset, solution: MarginSolution, rows: Array) -> float:
     return float(np.average(right, weights=data.weight[rows]))
 
 
-def _scored(scorer: Any, data: Dataset, solution: MarginSolution, rows: Array) -> float:
-    X, kind = data.X[rows], _Regressor if data.classes is None else _Classifier
-    weighted = data.given_weight is not None and "sample_weight" in signature(scorer).parameters
-    options = {"sample_weight": data.weight[rows]} if weighted else {}
-    return float(scorer(kind(solution, X, solution.f[rows]), X, data.labels[rows], **options))
+def _scored(
+    scorer: Any, data: Dataset, weight: Array | None, solution: MarginSolution, rows: Array
+) -> float:
+    def score(rows: Array, **options: Array) -> float:
+        X, kind = data.X[rows], _Regressor if data.classes is None else _Classifier
+        return float(scorer(kind(solution, X, solution.f[rows]), X, data.labels[rows], **options))
+
+    if weight is None:
+        return score(rows)
+    try:
+        return score(rows, sample_weight=weight[rows])
+    except TypeError as error:  # scikit-learn's scorers have no public way to be asked beforehand
+        if "unexpected keyword argument 'sample_weight'" not in str(error):
+            raise
+    rows = rows[weight[rows] > 0]
+    if np.ptp(weight[rows]) == 0:
+        return score(rows)
+    raise InputError(
+        "scoring: the model's rows have unequal weights, but this metric takes none. Choose one "
+        "that does, or pass a function (estimator, X, y, sample_weight) that says how they count."
+    )
 
 
 class _Fitted(BaseEstimator):  # type: ignore[misc]

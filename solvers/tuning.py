@@ -166,7 +166,7 @@ def _stored(model: MarginModel, distances: Array | None, single: bool) -> Gram:
         np.exp(K, out=K)
     else:
         K = features.matrix()
-    stored = Stored.given(K, gram.precision, gram.amplification)
+    stored = Stored.given(K, amplification=gram.amplification)
     return stored.with_single() if single else stored
 
 

@@ -83,3 +83,26 @@ def test_a_cell_that_cannot_be_certified_has_no_score():
 def test_bad_arguments(options, message):
     with pytest.raises(mk.InputError, match=message):
         mk.tune(mk.SoftMargin(X, y), [1], **options)
+
+
+def largest_error(estimator, X, y):
+    return -np.abs(estimator.predict(X) - y).max()
+
+
+@pytest.mark.parametrize(
+    ("scoring", "weights"), [("neg_max_error", [0, 1, 3]), (largest_error, [0, 2, 2])]
+)
+def test_a_metric_without_weights_is_used_where_they_only_leave_rows_out(scoring, weights):
+    weight, train, test = np.resize(weights, 90), np.arange(60), np.arange(60, 90)
+    wild = np.where(weight, target[:90], 1e3)
+    model = mk.EpsilonSVR(X[:90], wild, sample_weight=weight)
+    repeated = np.repeat(test, weight[test])
+    fit = mk.solve(mk.EpsilonSVR(X[train], wild[train], sample_weight=weight[train]))
+    tuning = mk.tune(model, cv=[(train, test)], scoring=scoring)
+    assert tuning.best_score == pytest.approx(largest_error(fit, X[repeated], wild[repeated]), 1e-3)
+
+
+def test_a_metric_that_would_ignore_the_weights_is_refused():
+    model = mk.EpsilonSVR(X[:90], target[:90], sample_weight=np.resize([1, 3], 90))
+    with pytest.raises(mk.InputError, match="unequal weights"):
+        mk.tune(model, cv=2, scoring=largest_error)
