@@ -36,6 +36,7 @@ class PerceptronRun(Tabular):
     start: tuple[Array, float]  # w as the model's features hold it, and b
     updates: Array
     converged: bool
+    is_last: bool = True  # False for an earlier iterate, from `at`
     task = "two classes"
 
     @cached_property
@@ -94,7 +95,7 @@ class PerceptronRun(Tabular):
             raise InputError(f"step is {step}, but the run made {len(self.updates)} updates.")
         if step == len(self.updates):
             return self
-        return replace(self, updates=self.updates[:step], converged=False)
+        return replace(self, updates=self.updates[:step], converged=False, is_last=False)
 
     def path(self) -> tuple[Array, Array]:
         """w and b at the start and after each update, a row and a number for each step.
@@ -161,6 +162,8 @@ class PerceptronRun(Tabular):
         ]
         if self.converged:
             return Table("The perceptron rule converged", rows)
+        if not self.is_last:
+            return Table("The perceptron rule, part of the way through its run", rows)
         note = "The classes may overlap. `.best` is the iterate with the fewest errors."
         return Table("The perceptron rule did NOT converge", rows, notes=(note,))
 

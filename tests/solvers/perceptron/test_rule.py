@@ -188,3 +188,8 @@ def test_a_path_too_big_to_hold_is_refused():
     run = mk.train_perceptron(sp.csr_array((2, 10_000)), [0, 1], max_updates=10_000)
     with pytest.raises(mk.InputError, match=r"run\.at"):
         run.path()
+
+
+def test_an_earlier_iterate_does_not_blame_the_classes():
+    assert "overlap" not in repr(mk.train_perceptron(*T).at(3))
+    assert "overlap" in repr(mk.train_perceptron(*XOR, max_updates=9).at(9))
