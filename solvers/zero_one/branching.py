@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -63,7 +62,7 @@ class Tree:
 
     def solve(self, seconds: float) -> Outcome:
         scip = self._scip
-        if math.isfinite(seconds):
+        if seconds < scip.infinity():  # which is 1e20, and the most that it takes
             scip.setParam("limits/time", max(seconds, 0.0))
         scip.optimize()
         if (status := scip.getStatus()) == "userinterrupt":  # SCIP takes Ctrl-C for itself

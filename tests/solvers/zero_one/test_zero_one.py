@@ -131,3 +131,8 @@ def test_without_scip_the_error_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "pyscipopt", None)
     with pytest.raises(ImportError, match=r"\[mip\]"):
         mk.solve(mk.ZeroOneMargin(*OUTLIER))
+
+
+def test_a_time_limit_beyond_scips_largest_is_no_limit():
+    model = mk.ZeroOneMargin(*OUTLIER)
+    assert mk.solve(model, time_limit=1e30).objective == mk.solve(model).objective
