@@ -215,12 +215,16 @@ def _logistic(estimator: Any, data: Dataset) -> Iterator[Posed]:
             "With more than two classes LogisticRegression minimises the multinomial loss, which "
             "is not a margin loss. Audit each of a OneVsRestClassifier's estimators_ instead."
         )
-    named = getattr(estimator, "penalty", "deprecated")
+    named = getattr(estimator, "penalty", "deprecated")  # l1_ratio replaces it in scikit-learn 1.8
     ratio = {"l2": 0.0, "l1": 1.0}.get(named, estimator.l1_ratio or 0.0)
-    settings = {"C": estimator.C, "loss": "logistic", "penalty": ElasticNet(ratio)}
-    if named is None or np.isposinf(estimator.C):
+    C: Any = getattr(estimator, "C", "deprecated")
+    if C == "deprecated":  # alpha replaces it in 1.10
+        C = 1 / estimator.alpha if estimator.alpha else np.inf
+    settings = {"C": C, "loss": "logistic", "penalty": ElasticNet(ratio)}
+    if named is None or np.isposinf(C):
         settings |= {"C": 1.0, "penalty": NO_PENALTY}
-    return _one_against_rest(estimator, data, settings, penalised=estimator.solver == "liblinear")
+    solver = getattr(estimator, "solver_", estimator.solver)
+    return _one_against_rest(estimator, data, settings, penalised=solver == "liblinear")
 
 
 def _one_against_rest(
@@ -257,8 +261,10 @@ def _linear_form(
     W = np.atleast_2d(matrices.dense(estimator.coef_)).astype(float)
     b = np.zeros(len(W)) + estimator.intercept_
     if penalised and estimator.fit_intercept:
-        constant = np.full((data.n, 1), float(estimator.intercept_scaling))
+        scaling = getattr(estimator, "intercept_scaling", "deprecated")
+        scaling = 1.0 if scaling == "deprecated" else float(scaling)
+        constant = np.full((data.n, 1), scaling)
         X = (np.hstack if matrices.is_dense(data.X) else sp.hstack)([data.X, constant])
         data = replace(data, X=checks.matrix("X", X), schema=Schema(data.d + 1), cache={})
-        W, b = np.column_stack([W, b / estimator.intercept_scaling]), np.zeros(len(W))
+        W, b = np.column_stack([W, b / scaling]), np.zeros(len(W))
     return data, list(zip(W, b.tolist(), strict=True)), estimator.fit_intercept and not penalised

@@ -14,6 +14,22 @@ IRIS = scale(load_iris().data)[::-1], load_iris().target_names[load_iris().targe
 TWO = IRIS[0][:85] + 0.5, IRIS[1][:85]
 DIABETES = scale(load_diabetes().data[:120]), scale(load_diabetes().target[:120]) + 2
 TIGHT = {"tol": 1e-9, "max_iter": 10**6, "random_state": 0}
+SETTINGS = LogisticRegression().get_params()
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*was deprecated in version:FutureWarning")
+
+
+def logistic(C=1.0, l1_ratio=0.0, **options):
+    """A LogisticRegression, in the words that the installed scikit-learn prefers."""
+    options |= {"alpha": 1 / C} if "alpha" in SETTINGS else {"C": C}
+    if SETTINGS.get("penalty") != "l2":
+        options["l1_ratio"] = l1_ratio
+    elif l1_ratio:
+        options |= (
+            {"penalty": "elasticnet", "l1_ratio": l1_ratio} if l1_ratio < 1 else {"penalty": "l1"}
+        )
+    return LogisticRegression(**options, **TIGHT)
+
 
 CONVERGED = [
     (SVC(tol=1e-9), TWO),
@@ -30,11 +46,13 @@ CONVERGED = [
     (LinearSVC(class_weight={"virginica": 4}, **TIGHT), IRIS),
     (LinearSVR(epsilon=0.2, **TIGHT), DIABETES),
     (LinearSVR(loss="squared_epsilon_insensitive", dual=False, **TIGHT), DIABETES),
-    (LogisticRegression(C=5, class_weight="balanced", **TIGHT), TWO),
-    (LogisticRegression(solver="liblinear", intercept_scaling=0.5, **TIGHT), TWO),
-    (LogisticRegression(solver="liblinear", l1_ratio=1, **TIGHT), TWO),
-    (LogisticRegression(solver="saga", l1_ratio=0.4, **TIGHT), TWO),
-    (LogisticRegression(C=np.inf, **TIGHT), (TWO[0][:, :2], TWO[1])),
+    (LogisticRegression(**TIGHT), TWO),
+    (LogisticRegression(C=5, **TIGHT), TWO),
+    (logistic(5, class_weight="balanced"), TWO),
+    (logistic(solver="liblinear", intercept_scaling=0.5), TWO),
+    (logistic(solver="liblinear", l1_ratio=1), TWO),
+    (logistic(0.5, solver="saga", l1_ratio=0.4), TWO),
+    (logistic(np.inf), (TWO[0][:, :2], TWO[1])),
 ]
 
 
@@ -99,18 +117,25 @@ def test_precomputed_and_callable_kernels():
 
 
 @pytest.mark.parametrize("weighted", [False, True])
-def test_intelex(weighted):
-    svm = pytest.importorskip("sklearnex.svm")
-    linear = pytest.importorskip("sklearnex.linear_model")
-    for estimator, (X, y) in [
-        (svm.SVC(tol=1e-6, class_weight="balanced"), TWO),
-        (svm.SVC(tol=1e-6), IRIS),
-        (svm.SVR(tol=1e-6), DIABETES),
-        (linear.LogisticRegression(tol=1e-8), TWO),
-    ]:
-        weight = np.random.default_rng(0).integers(0, 4, len(y)) if weighted else None
-        certificate = mk.audit(estimator.fit(X, y, weight), X, y, weight, tol=1e-3)
-        assert certificate.ok, (estimator, certificate)
+@pytest.mark.parametrize(
+    ("name", "options", "data"),
+    [
+        ("svm.SVC", {"tol": 1e-6, "class_weight": "balanced"}, TWO),
+        ("svm.SVC", {"tol": 1e-6}, IRIS),
+        ("svm.SVR", {"tol": 1e-6}, DIABETES),
+        ("linear_model.LogisticRegression", {"tol": 1e-8}, TWO),
+    ],
+)
+def test_intelex(name, options, data, weighted):
+    """`make test-newest` and `make test-lowest` install it."""
+    module, kind = name.split(".")
+    try:
+        estimator = getattr(pytest.importorskip(f"sklearnex.{module}"), kind)(**options)
+    except TypeError as error:
+        pytest.skip(f"intelex has not caught up with this scikit-learn: {error}")
+    weight = np.random.default_rng(0).integers(0, 4, len(data[1])) if weighted else None
+    certificate = mk.audit(estimator.fit(*data, weight), *data, weight, tol=1e-3)
+    assert certificate.ok, certificate
 
 
 @pytest.mark.filterwarnings("ignore::FutureWarning")
