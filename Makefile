@@ -30,7 +30,7 @@ test-newest: $(ENVS)/newest/.made
 	OMP_NUM_THREADS=1 $(<D)/bin/python $(PYTEST)
 
 test-lowest: $(ENVS)/lowest/.made
-	$(<D)/bin/python $(INSTALL) --editable . $(LOWEST) --group test
+	$(<D)/bin/python $(INSTALL) --editable . $(LOWEST) --group test --group intelex
 	OMP_NUM_THREADS=1 $(<D)/bin/python $(PYTEST)
 
 lab: .venv/.lab
