@@ -31,6 +31,7 @@ from solvers.native.engine import Native
 from solvers.native.systems import MOST_FEATURES
 from solvers.proof.certificate import Certificate, Condition, objectives_apart
 from solvers.proof.duality import Checked, certify
+from solvers.proof.own_loss import with_own_loss
 from solvers.proof.representer import RepresenterCheck
 from solvers.report import Fit, b_interval, describe_rows
 from solvers.routes.base import Given, Route, Solver, model_of
@@ -51,7 +52,7 @@ class SpreadRoute(Route):
         if start is not None:
             start = start._replace(beta=each(_clipped, problem.bare, start.beta))
         for status, point in engine.candidates(problem, start, search):
-            checked = certify(problem, point, search.tol)
+            checked = with_own_loss(model, certify(problem, point, search.tol))
             certificate = model.qualified(checked.certificate)
             search.offer(engine.name, status, certificate, _builder(model, problem, checked))
             if search.over:
@@ -61,7 +62,8 @@ class SpreadRoute(Route):
     def check_kkt(self, subject: Any, given: Given, tol: float) -> Certificate:
         model = model_of(subject)
         problem = _problem(model)
-        certificate = certify(problem, self._answer(subject, problem, given, tol), tol).certificate
+        checked = certify(problem, self._answer(subject, problem, given, tol), tol)
+        certificate = with_own_loss(model, checked).certificate
         return _with_array(model.qualified(certificate))
 
     def check_representer(self, subject: Any, given: Given, tol: float) -> RepresenterCheck:
