@@ -56,7 +56,7 @@ class Comparison(Tabular):
             return f"{solution.solver}, {'certified' if solution.certificate else 'NOT certified'}"
 
         pair = self.primal, self.dual
-        shown = {"objective": [solution.objective for solution in pair]}
+        shown: dict[str, Any] = {"objective": [_compared_objective(solution) for solution in pair]}
         if all(isinstance(solution, MarginSolution) for solution in pair):
             shown["w"] = [f"‖w‖ = {solution.w_norm:.8g}" for solution in pair]
             shown["f"] = [f"b = {solution.b + 0.0:.8g}" for solution in pair]
@@ -75,6 +75,12 @@ class Comparison(Tabular):
             [*rows, ("solver", *map(proof, pair), "", "")],
             header=("", first, second, "difference", "verdict"),
         )
+
+
+def _compared_objective(solution: Solution) -> float:
+    """P, or a dual's D. The geometric form's own objective is γ, which is not what is compared."""
+    certificate = solution.certificate
+    return certificate.bound if solution.objective == certificate.bound else certificate.objective
 
 
 def compare(
