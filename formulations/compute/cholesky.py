@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
@@ -14,16 +15,18 @@ from formulations.types import EPS, Array
 BLOCK = 256
 
 
-def cholesky(H: Array) -> Array | None:
+def cholesky(H: Array, between_blocks: Callable[[], None] = lambda: None) -> Array | None:
     """Overwrite the lower triangle of H with L, where H = LLᵀ. None if H is not definite.
 
     Large matrices go a block of columns at a time, which uses our threads and sees Ctrl-C.
+    `between_blocks` may raise, to give up.
     """
     n = len(H)
     if n <= 3 * BLOCK:
         upper, failed = lapack.dpotrf(H.T, lower=False, overwrite_a=True, clean=False)
         return None if failed else upper.T
     for start in range(0, n, BLOCK):
+        between_blocks()
         stop = min(start + BLOCK, n)
         update = partial(_subtract_earlier_columns, H, start, stop)
         parallel_map(update, range(start, n, BLOCK))
@@ -56,12 +59,16 @@ class Factor(NamedTuple):
 
     @classmethod
     def of(cls, K: Array, precision: float = EPS) -> Factor:
-        """Factor K, dropping what is below the precision of its entries."""
-        n = len(K)
-        cutoff = 4 * n**0.5 * precision * K.diagonal().max()
-        packed, order, rank, _ = lapack.dpstrf(K, tol=cutoff, lower=True)
+        """Factor K, dropping what is below the precision of each row's own entries."""
+        n, lengths = len(K), np.sqrt(np.maximum(K.diagonal(), 0))
+        divisors = np.where(lengths > 0, lengths, np.inf)
+        scaled = K / divisors
+        scaled /= divisors[:, None]
+        cutoff = 4 * n**0.5 * precision
+        packed, order, rank, _ = lapack.dpstrf(scaled.T, tol=cutoff, lower=True, overwrite_a=True)
         L = np.zeros((n, max(rank, 1)))
         L[order - 1, :rank] = np.tril(packed[:, :rank])
+        L *= lengths[:, None]
         return cls(L, order[:rank] - 1)
 
     def coefficients(self, w: Array) -> Array:
