@@ -15,19 +15,23 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from formulations import checks
 from formulations.compute import matrices
+from formulations.constraints import as_constraints
 from formulations.data import Dataset, Schema, Task
 from formulations.errors import InputError, NotCertifiedError
 from formulations.kernels.base import Kernel
 from formulations.kernels.standard import Linear, Precomputed
 from formulations.models.base import Model
+from formulations.penalties import as_penalty
 from formulations.settings import configured_kernel
 from formulations.types import Array, Matrix
 from solvers.backends.adapters import Backend
 from solvers.dispatch import as_solver, solve
 from solvers.native.engine import DEFAULT_MEMORY, Native
+from solvers.proof.certificate import MOST_MATRIX_ROUNDING
 from solvers.storage.pickles import require_readable
 from solvers.storage.records import VERSION, without_problem
 
+LARGEST_KEPT_GAP = 1e-2
 _ARRAYS = {"accept_sparse": "csr", "dtype": (np.float64, np.float32)}
 
 
@@ -39,13 +43,24 @@ class Outcome(NamedTuple):
 
 
 def best_answer(model: Model, **options: Any) -> Outcome:
-    """`solve`, which keeps an answer that rounding or the user's own limit cut short."""
+    """`solve`, which keeps an answer that is nearly proven, or that the user's limit cut short."""
     try:
         return Outcome(solve(model, **options))
     except NotCertifiedError as error:
-        if error.reason == "failed" or error.solution is None:
+        if not _is_worth_keeping(error):
             raise
         return Outcome(error.solution, str(error))
+
+
+def _is_worth_keeping(error: NotCertifiedError) -> bool:
+    if error.solution is None:
+        return False
+    certificate = error.solution.certificate
+    if certificate.too_few_digits:
+        return False
+    worst = certificate.gap + certificate.rounding
+    is_near = worst < LARGEST_KEPT_GAP and certificate.matrix_rounding <= MOST_MATRIX_ROUNDING
+    return error.reason == "limit" or (error.reason == "rounding" and is_near)
 
 
 # A dataclass's constructor only stores its arguments, which is what scikit-learn asks for.
@@ -70,6 +85,8 @@ class KernelEstimator(BaseEstimator):  # type: ignore[misc]
             if complaints := [outcome.complaint for outcome in outcomes if outcome.complaint]:
                 kept = "The best answer found is kept, and certificate_.ok is False."
                 warnings.warn(f"{complaints[0]} {kept}", ConvergenceWarning, stacklevel=2)
+            if message := self._about_constants([outcome.solution for outcome in outcomes]):
+                warnings.warn(message, stacklevel=2)
         except BaseException:
             self.__dict__ = before
             raise
@@ -81,12 +98,30 @@ class KernelEstimator(BaseEstimator):  # type: ignore[misc]
         """Solve, and set the fitted attributes."""
         raise NotImplementedError
 
+    def _about_constants(self, solutions: list[Any]) -> str:
+        """A warning, if any of these optima is a constant function."""
+        return ""
+
+    def _refuse_unused(self, names: tuple[str, ...], subject: str, cure: str) -> None:
+        """These parameters have no effect on this fit, so any but their defaults is a mistake."""
+        for name in names:
+            if (value := getattr(self, name)) != getattr(type(self), name):
+                raise InputError(f"{name}={value!r} would have no effect beside {subject}. {cure}")
+
     def _kernel(self) -> Kernel:
+        # A name takes what its formula has, as in scikit-learn, so one grid can cover several.
+        if callable(self.kernel):
+            self._refuse_unused(
+                ("gamma", "degree", "coef0"),
+                "a kernel object or function",
+                "Set it in the kernel itself, as in mk.RBF(gamma=2), or give the kernel by name.",
+            )
         return configured_kernel(
             self.kernel, degree=self.degree, gamma=self.gamma, coef0=self.coef0
         )
 
     def _training_data(self, X: Any, y: Any, sample_weight: Any) -> Dataset:
+        checks.refuse_dates("X", X)
         self._given_sparse = sp.issparse(X)
         if self._task == "unlabelled":
             X = validate_data(self, X, **_ARRAYS)
@@ -103,6 +138,7 @@ class KernelEstimator(BaseEstimator):  # type: ignore[misc]
 
     def _new_rows(self, X: Any) -> Matrix:
         check_is_fitted(self)
+        checks.refuse_dates("X", X)
         return checks.matrix("X", validate_data(self, X, reset=False, **_ARRAYS), copy=False)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -142,14 +178,43 @@ class SupportVectorEstimator(KernelEstimator):
         memory = checks.positive("cache_size", self.cache_size) * 2**20
         limit = None if self.max_iter == -1 else checks.whole("max_iter", self.max_iter)
         if isinstance(solver, Backend):
+            if solver.iteration_option in solver.options:
+                self._refuse_twice("max_iter", solver)
             if limit:
                 solver = type(solver)(**{**solver.options, solver.iteration_option: limit})
         else:
+            if solver and solver.max_iter is not None:
+                self._refuse_twice("max_iter", solver)
+            if solver and solver.memory != DEFAULT_MEMORY:
+                self._refuse_twice("cache_size", solver)
             if limit:
                 solver = replace(solver or Native(), max_iter=limit)
             if memory > DEFAULT_MEMORY:
                 solver = replace(solver or Native(), memory=memory)
         return {"solver": solver or "auto", "tol": self.tol, "progress": bool(self.verbose)}
+
+    def _refuse_twice(self, name: str, solver: Any) -> None:
+        self._refuse_unused((name,), f"{solver!r}, which has its own", "Set it in one place.")
+
+    def _about_constants(self, solutions: list[Any]) -> str:
+        constant = [s for s in solutions if s.is_constant and s.certificate.ok]
+        if not constant:
+            return ""
+        cures = self._cures() + ["looser constraints"] * bool(as_constraints(self.constraints))
+        is_linear = isinstance(constant[0].predictor.kernel, Linear)
+        cures.append('kernel="rbf"' if is_linear else "another kernel, on standardised X")
+        found = "The optimum is w = 0, so the model predicts the same for every row."
+        if len(solutions) > 1:
+            pairs = ", ".join(str(tuple(s.classes.tolist())) for s in constant[:3])
+            found = (
+                f"The optimum is w = 0 for {len(constant)} of {len(solutions)} pairs of classes "
+                f"({pairs}{', …' * (len(constant) > 3)}), whose votes are the same for every row."
+            )
+        return f"{found} Try {', or '.join(cures)}."
+
+    def _cures(self) -> list[str]:
+        """The changes to this estimator's own parameters that could move w from 0."""
+        raise NotImplementedError
 
     def _describe(self, data: Dataset, kernel: Kernel, support: Array, dual_coef: Array) -> None:
         """Set the attributes that all have, once `certificate_` is known."""
@@ -173,7 +238,13 @@ class SupportVectorEstimator(KernelEstimator):
         if not isinstance(self._fitted_kernel, Linear):
             raise AttributeError("coef_ is only available when using a linear kernel")
         W = np.array([solution.w for solution in self.solutions_]) * self._factors[:, None]
+        W += 0.0  # a negative factor leaves −0
         return sp.csr_matrix(W) if self._given_sparse else checks.read_only(W)
+
+
+def l1_cures(penalty: Any) -> list[str]:
+    """Under L2 alone, no C moves w from 0."""
+    return ["a larger C"] if as_penalty(penalty).l1 else []
 
 
 def steps_of(solution: Any) -> int:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -24,17 +23,15 @@ from formulations.kernels.base import FeatureMap, Kernel
 from formulations.kernels.standard import Precomputed
 from formulations.losses import Hinge, Logistic, MarginLoss, SquaredHinge, as_loss
 from formulations.models.classification import HardMargin, SoftMargin
-from formulations.models.margin import MarginModel
 from formulations.models.nu import NuMargin
 from formulations.pairs import Pair, pairs_of
 from formulations.predictor import Predictor
 from formulations.types import Array, Matrix
-from marginkit.estimators.base import Outcome, SupportVectorEstimator, steps_of
+from marginkit.estimators.base import Outcome, SupportVectorEstimator, l1_cures, steps_of
 from marginkit.estimators.pairwise import Builder, solve_pairs
 from marginkit.estimators.scores import log_probabilities, summed_shares, votes, winners
 from solvers.proof.joint import Part, joint
 
-DEFAULT_NU = 0.5
 SCORES_AT_ONCE = 2**21  # rows times classes squared: bounds the memory of a prediction
 
 
@@ -56,8 +53,15 @@ class _OneAgainstOne(ClassifierMixin, SupportVectorEstimator):  # type: ignore[m
         """What LIBSVM would multiply this solution's f by."""
         return 1.0
 
+    def _intercept(self, solution: Any, lead: float) -> float:
+        """b on that scale. `lead` is the second class's weight less the first's."""
+        return float(self._scale(solution) * solution.b)
+
     def _is_logistic(self) -> bool:
         return False
+
+    def _cures(self) -> list[str]:
+        return [] if self.class_weight == "balanced" else ['class_weight="balanced"']
 
     def _row_weights(self, y: Array, sample_weight: Any) -> Array:
         weight = read_weights(sample_weight, len(y))
@@ -111,12 +115,16 @@ class _OneAgainstOne(ClassifierMixin, SupportVectorEstimator):  # type: ignore[m
         count, own = len(self.classes_), data.y.astype(int)
         sign = 1.0 if count == 2 else -1.0
         self._factors = sign * np.array([self._scale(solution) for solution in solutions])
-        self.intercept_ = self._factors * [solution.b for solution in solutions]
+        sizes = np.bincount(own, data.weight)
+        leads = [sizes[pair.second] - sizes[pair.first] for pair in pairs]
+        self.intercept_ = sign * np.array(list(map(self._intercept, solutions, leads)))
         beta, used = np.zeros((count - 1, data.n)), np.zeros(data.n, dtype=bool)
+        idle = np.zeros(beta.shape, dtype=bool)  # a constant pair's β, which cancel only roughly
         for pair, solution, factor in zip(pairs, solutions, self._factors, strict=True):
             rows = pair.rows[solution.support]
             against = np.where(own[rows] == pair.first, pair.second - 1, pair.first)
             beta[against, rows], used[rows] = factor * solution.beta[solution.support], True
+            idle[against, rows] = solution.is_constant
         groups = [np.flatnonzero(used & (own == k)) for k in range(count)]
         support = np.concatenate(groups)
         self.n_support_ = np.array([len(group) for group in groups], dtype=np.int32)
@@ -131,6 +139,7 @@ class _OneAgainstOne(ClassifierMixin, SupportVectorEstimator):  # type: ignore[m
             scaled = only.coefficients * self._factors[0]
             self._predictors = (replace(only, coefficients=scaled, b=self.intercept_[0]),)
         else:
+            beta[idle] = 0
             self._predictors = tuple(_share(data, kernel, rows, beta) for rows in groups)
 
     def _pair_values(self, X: Any, signs_only: bool = False) -> Iterator[Array]:
@@ -213,6 +222,9 @@ class SVC(_OneAgainstOne):
             )
         return partial(HardMargin, penalty=self.penalty)
 
+    def _cures(self) -> list[str]:
+        return l1_cures(self.penalty) + super()._cures()
+
     def _is_logistic(self) -> bool:
         return isinstance(self.loss, Logistic) or str(self.loss).lower() == "logistic"
 
@@ -235,38 +247,22 @@ class SVC(_OneAgainstOne):
 class NuSVC(_OneAgainstOne):
     """ν-support vector classification: `mk.NuMargin`, with scikit-learn's parameters.
 
-    As in LIBSVM, f is divided by the margin ρ, unless constraints fix its units. Two classes that
-    are too unequal for the default `nu` get the ν that C = 1 implies, with a warning. Any other
-    infeasible `nu` is refused.
+    As in LIBSVM, f is divided by the margin ρ, unless constraints fix its units. A constant model
+    has ρ = 0, and its f is then ±1 toward the heavier class, as that of a constant `SVC` is.
     """
 
-    nu: float = DEFAULT_NU
+    nu: float = 0.5
 
     def _builder(self) -> Builder:
-        return _default_nu_margin if self.nu == DEFAULT_NU else partial(NuMargin, nu=self.nu)
-
-    def _fit(self, data: Dataset) -> list[Outcome]:
-        outcomes = super()._fit(data)
-        if unequal := [solution.model for solution, _ in outcomes if "rho" not in solution.values]:
-            largest = min(_largest_nu(model.data) for model in unequal)
-            warnings.warn(
-                f"nu = {self.nu:g} is infeasible for classes this unequal, so they were fitted as "
-                f'by SVC(C=1). Set nu below {largest:.3g}, or use class_weight="balanced".',
-                stacklevel=3,
-            )
-        return outcomes
+        return partial(NuMargin, nu=self.nu)
 
     def _scale(self, solution: Any) -> float:
-        rho = solution.values.get("rho", 1.0)
-        return 1.0 if as_constraints(self.constraints) or rho <= 0 else float(1 / rho)
+        return 1.0 if as_constraints(self.constraints) or solution.rho <= 0 else 1 / solution.rho
 
+    def _intercept(self, solution: Any, lead: float) -> float:
+        if solution.is_constant and not as_constraints(self.constraints):
+            return float(np.sign(lead))
+        return super()._intercept(solution, lead)
 
-def _largest_nu(data: Dataset) -> float:
-    return float(1 - abs(data.weight @ data.y) / data.weight.sum())
-
-
-def _default_nu_margin(data: Dataset, y: None, **shared: Any) -> MarginModel:
-    """Every C has the solution of some feasible ν, so a C can stand in for an infeasible one."""
-    if _largest_nu(data) < DEFAULT_NU:
-        return SoftMargin(data, y, 1.0, **shared)
-    return NuMargin(data, y, DEFAULT_NU, **shared)
+    def _cures(self) -> list[str]:
+        return ["a larger nu", *super()._cures()]

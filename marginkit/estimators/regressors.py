@@ -15,9 +15,13 @@ from formulations.models.nu import NuRegression, OneClass
 from formulations.models.regression import Regression
 from formulations.settings import configured_loss
 from formulations.types import Array
-from marginkit.estimators.base import Outcome, SupportVectorEstimator, best_answer, steps_of
-
-ON_BOUNDARY = 1e-11  # as a share of ρ
+from marginkit.estimators.base import (
+    Outcome,
+    SupportVectorEstimator,
+    best_answer,
+    l1_cures,
+    steps_of,
+)
 
 
 class _OneFunction(SupportVectorEstimator):
@@ -55,7 +59,7 @@ class SVR(_Regressor):
     """Support vector regression: `mk.Regression`, with scikit-learn's parameters.
 
     `tol` is the relative duality gap. `loss`, `penalty` and `constraints` are the model's, and
-    `solver` is as for `mk.solve`. `epsilon` goes to a loss that is given by name and has a tube.
+    `solver` is as for `mk.solve`. `epsilon` needs a loss that is given by name and has a tube.
     """
 
     C: float = 1.0
@@ -65,7 +69,17 @@ class SVR(_Regressor):
 
     def _model(self, data: Dataset, **shared: Any) -> MarginModel:
         loss = configured_loss(self.loss, epsilon=self.epsilon)
+        if not isinstance(self.loss, str):
+            cure = "Set it in the loss itself, as in mk.EpsilonInsensitive(0.5), or name the loss."
+            self._refuse_unused(("epsilon",), "a loss object or function", cure)
+        elif not hasattr(loss, "epsilon"):
+            subject = f"loss={self.loss!r}, which has no tube"
+            self._refuse_unused(("epsilon",), subject, "Leave it out.")
         return Regression(data, None, self.C, loss, penalty=self.penalty, **shared)
+
+    def _cures(self) -> list[str]:
+        tube = getattr(configured_loss(self.loss, epsilon=self.epsilon), "epsilon", 0)
+        return l1_cures(self.penalty) + ["a smaller epsilon"] * bool(tube)
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -77,6 +91,9 @@ class NuSVR(_Regressor):
 
     def _model(self, data: Dataset, **shared: Any) -> MarginModel:
         return NuRegression(data, None, self.C, self.nu, **shared)
+
+    def _cures(self) -> list[str]:
+        return ["another nu"]
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -94,6 +111,9 @@ class OneClassSVM(OutlierMixin, _OneFunction):  # type: ignore[misc]
     def _model(self, data: Dataset, **shared: Any) -> MarginModel:
         return OneClass(data, self.nu, **shared)
 
+    def _cures(self) -> list[str]:
+        return ["a larger nu"]
+
     @property
     def offset_(self) -> Array:
         """ρ, which is `score_samples` less `decision_function`."""
@@ -102,8 +122,7 @@ class OneClassSVM(OutlierMixin, _OneFunction):  # type: ignore[misc]
     def decision_function(self, X: Any) -> Array:
         """f on each row of X: negative for an outlier, and 0 on the boundary."""
         f = self._values(X)
-        # Free support vectors lie on the boundary, and rounding must not choose their side.
-        return np.where(np.abs(f) <= ON_BOUNDARY * np.abs(self.offset_), 0.0, f)
+        return np.asarray(self.solutions_[0].snap_to_boundary(f))
 
     def score_samples(self, X: Any) -> Array:
         """w·φ(x) on each row of X."""

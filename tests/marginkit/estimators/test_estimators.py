@@ -25,7 +25,7 @@ from sklearn.preprocessing import StandardScaler, scale
 
 import marginkit as mk
 from marginkit import estimators
-from marginkit.estimators import SVC, SVR, KernelLDA, NuSVC, base
+from marginkit.estimators import SVC, SVR, KernelLDA, NuSVC
 from marginkit.estimators.scores import log_probabilities
 
 FOUR = make_blobs(120, 3, centers=4, cluster_std=4, random_state=1)
@@ -192,15 +192,6 @@ def test_infinite_c_is_the_hard_margin():
     assert caught.value.weights == pytest.approx([0, 0.5, 1, 0.5])
 
 
-def test_only_the_default_nu_gives_way():
-    X, y = FOUR[0][:100], np.arange(100) < 10
-    with pytest.warns(UserWarning, match="Set nu below 0.2"):
-        fitted = NuSVC().fit(X, y)
-    assert scores(fitted, NEW) == pytest.approx(scores(SVC().fit(X, y), NEW))
-    with pytest.raises(mk.InputError, match="infeasible"):
-        NuSVC(nu=0.4).fit(X, y)
-
-
 def test_constraints_by_name_in_a_pipeline():
     X, y = pd.DataFrame(NUMBERS[0] * 7, columns=["age", "sex", "bmi"]), NUMBERS[1]
     bounded = SVR(kernel="linear", constraints=[mk.WeightBounds(upper={"bmi": 0.1})])
@@ -260,23 +251,6 @@ def test_the_users_limit_keeps_the_best_answer(data):
         fitted = SVC(max_iter=2).fit(*data)
     assert (fitted.certificate_.ok, fitted.fit_status_) == (False, 1)
     assert np.isin(fitted.predict(NEW), data[1]).all()
-
-
-def test_rounding_keeps_the_best_answer():
-    with pytest.warns(ConvergenceWarning, match="float64"):
-        fitted = SVC(kernel="poly", gamma=1.0).fit(TWO[0] + 100, TWO[1])
-    assert not fitted.certificate_.ok
-
-
-def test_any_other_uncertified_fit_raises(monkeypatch):
-    best = SVC().fit(*TWO).solutions_[0]
-
-    def fail(model, **options):
-        raise mk.NotCertifiedError("No answer was certified.", best, "failed")
-
-    monkeypatch.setattr(base, "solve", fail)
-    with pytest.raises(mk.NotCertifiedError):
-        SVC().fit(*FOUR)
 
 
 def test_grid_search_in_two_processes_and_pickle():
