@@ -4,6 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
+from formulations.models.base import Model
 from solvers.checking import check_kkt, check_representer
 from solvers.comparison import Comparison, compare
 from solvers.proof.certificate import Certificate
@@ -11,10 +14,14 @@ from solvers.proof.representer import RepresenterCheck
 
 __all__ = ["assert_kkt", "assert_representer", "assert_strong_duality"]
 
+ROUNDING = 1e-8  # a share of ‖w‖ that least squares may leave outside a span that holds w
+KERNEL_CURE = "Under a kernel, pass a solution of model.primal(explicit=True)"
+
 
 def assert_kkt(subject: Any, **answer: Any) -> Certificate:
     """Fail unless `check_kkt`, given the same arguments, certifies the answer."""
     __tracebackhide__ = True
+    _require_given(subject=subject, **answer)
     certificate = check_kkt(subject, **answer)
     if not certificate:
         broken = ", ".join(certificate.broken) or "the gap is too large"
@@ -23,16 +30,45 @@ def assert_kkt(subject: Any, **answer: Any) -> Certificate:
 
 
 def assert_representer(subject: Any, **answer: Any) -> RepresenterCheck:
-    """Fail unless `check_representer`, given the same arguments, passes."""
+    """Fail unless `check_representer`, given the same arguments, passes and could have failed."""
     __tracebackhide__ = True
+    _require_given(subject=subject, **answer)
     if not (found := check_representer(subject, **answer)):
         raise AssertionError(str(found))
+    if isinstance(subject, Model) and (why := _why_it_cannot_fail(subject, answer)):
+        raise AssertionError(f"This check could not have failed: {why}")
     return found
 
 
 def assert_strong_duality(first: Any, second: Any = None, **options: Any) -> Comparison:
     """Fail unless `compare`, given the same arguments, finds agreement."""
     __tracebackhide__ = True
+    _require_given(first=first)
+    if not isinstance(first, Model):
+        _require_given(second=second)
     if not (comparison := compare(first, second, **options)):
         raise AssertionError(str(comparison))
     return comparison
+
+
+def _require_given(**arguments: Any) -> None:
+    """The checks fill in what is None, so an unfinished answer would pass."""
+    __tracebackhide__ = True
+    if missing := [name for name, value in arguments.items() if value is None]:
+        raise AssertionError(
+            f"None was given for {' and '.join(missing)}, as by a solver that has not finished. "
+            "Give a value, or leave out a part of the answer that the check should work out."
+        )
+
+
+def _why_it_cannot_fail(model: Model, answer: dict[str, Any]) -> str:
+    if "w" not in answer:
+        cure = "Pass your own w= too" if model.has_explicit_features else KERNEL_CURE
+        return f"w was built from your multipliers. {cure}, or use assert_kkt."
+    # A check that has any power refuses a random w, if that is too large to pass for 0.
+    arbitrary: Any = 1e30 * np.random.default_rng(0).normal(size=np.shape(answer["w"]))
+    if check_representer(model, **answer | {"w": arbitrary}).residual > ROUNDING:
+        return ""
+    if answer.keys() & {"alpha", "beta"}:
+        return "the rows span every w, and under L1 the multipliers do not fix it. Use assert_kkt."
+    return "the rows span every w. Pass alpha= or beta= too, or use assert_kkt."
