@@ -47,7 +47,7 @@ def parser() -> argparse.ArgumentParser:
     add("--ignore", metavar="COLUMN", action="append", help="leave a column out; repeatable")
     add("--header", action=argparse.BooleanOptionalAction, help="whether the first row is names")
     add("--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark: . or ,")
-    add("--encoding", default="utf-8-sig", help="default: UTF-8")
+    add("--encoding", help="default: UTF-8")
     add("--standardize", action="store_true", help="give each column mean 0 and variance 1")
 
     add = parser.add_argument_group("the model").add_argument

@@ -21,8 +21,17 @@ from formulations.types import Array, Matrix
 Place = Callable[[int], str]  # where in the file the cell with this index is
 
 MISSING = frozenset({"", "?", "na", "n/a", "#n/a", "nan", "null", "<na>"})
+MARKS = {".": "point", ",": "comma"}
+OTHER = {".": ",", ",": "."}
 _GROUPED = re.compile(r"-?\d{1,3}([.,'\s]\d{3})+([.,]\d+)?")
-_SURELY_DECIMAL = re.compile(r",(?!\d{3}(?!\S))|(?<!\d)0,|\d{4},")  # 1,5 and 0,123; not 1,234
+_THOUSANDS = {  # 1,234 and 1,234,567.8
+    mark: re.compile(rf"\s*[-+−]?[1-9]\d{{0,2}}([{mark}]\d{{3}})+([{OTHER[mark]}]\d+)?\s*")
+    for mark in MARKS
+}
+_SURELY_DECIMAL = {  # 1,5 and 0,123 and 1234,567; not 1,234
+    mark: re.compile(rf"[{mark}](?!\d{{3}}(?!\S))|(?<!\d)0?[{mark}]|\d{{4}}[{mark}]")
+    for mark in MARKS
+}
 
 
 class Loaded(NamedTuple):
@@ -41,6 +50,10 @@ def open_text(path: Path, encoding: str) -> IO[str]:
 
 def is_number(cell: str) -> bool:
     """Whether the cell is a number, under either decimal mark."""
+    return _is_plain_number(cell) or any(form.fullmatch(cell) for form in _THOUSANDS.values())
+
+
+def _is_plain_number(cell: str) -> bool:
     try:
         return "_" not in cell and math.isfinite(float(_plain(cell)))
     except ValueError:
@@ -52,15 +65,24 @@ def _plain(text: str) -> str:
 
 
 class Numbers:
-    """Reads the numbers of one file, which must all have the same decimal mark."""
+    """Reads the numbers of one file, which must all have the same decimal mark.
 
-    def __init__(self, mark: str | None = None) -> None:
+    If the user names that `mark`, the other may separate thousands. If not, a `doubtful` mark must
+    be in some cell where it cannot do so.
+    """
+
+    def __init__(self, mark: str | None = None, doubtful: str = ",") -> None:
         self.mark = mark
+        self._doubtful = set() if mark else set(doubtful)
         self._first: dict[str, str] = {}  # the first cell with each mark, in words
-        self._surely_decimal = False
+        self._has_thousands = False
 
     def read(self, cells: Sequence[str], place: Place, cure: str) -> Array:
         text = "\n".join(cells)
+        if self.mark and (other := OTHER[self.mark]) in text:
+            grouped = _THOUSANDS[other].fullmatch
+            cells = [cell.replace(other, "") if grouped(cell) else cell for cell in cells]
+            text, self._has_thousands = "\n".join(cells), True
         plain = _plain(text)
         try:
             values = np.array(cells if plain == text else plain.split("\n"), dtype=float)
@@ -68,12 +90,12 @@ class Numbers:
             values = np.array([np.nan])
         if "_" in text or not (np.abs(values) < LARGEST).all():
             raise _first_fault(cells, place, cure)
-        for mark in ".,":
-            if mark in text and mark not in self._first:
+        for mark in (mark for mark in MARKS if mark in text):
+            if mark not in self._first:
                 k = next(k for k, cell in enumerate(cells) if mark in cell)
                 self._first[mark] = f"{place(k)} holds {cells[k]!r}"
-        if "," in text and not self._surely_decimal:
-            self._surely_decimal = bool(_SURELY_DECIMAL.search(text))
+            if mark in self._doubtful and _SURELY_DECIMAL[mark].search(text):
+                self._doubtful.remove(mark)
         return values
 
     def verdict(self) -> tuple[str, ...]:
@@ -83,24 +105,32 @@ class Numbers:
                 raise InputError(f"{cell}, but the decimal mark is {self.mark!r}. Correct it.")
         if len(self._first) == 2:
             raise InputError(
-                f"{self._first[',']}, but {self._first['.']}. Use one decimal mark, and no "
-                "thousands separators."
+                f"{self._first[',']}, but {self._first['.']}. Use one decimal mark. If the other "
+                "separates thousands, name the decimal one with --decimal."
             )
-        if "," in self._first and not (self.mark or self._surely_decimal):
+        for mark in self._doubtful & self._first.keys():
             raise InputError(
-                f"{self._first[',']}, whose comma may mark decimals or thousands. Pass "
-                '--decimal ",", or remove the thousands separators.'
+                f"{self._first[mark]}, whose {MARKS[mark]} may mark decimals or thousands. Pass "
+                f'--decimal "{mark}" for decimals, or --decimal "{OTHER[mark]}" for thousands.'
             )
-        return ("decimal commas",) if "," in self._first else ()
+        notes = ["decimal commas"] if "," in self._first else []
+        if self.mark and self._has_thousands:
+            notes.append(f"{MARKS[OTHER[self.mark]]}s separate thousands")
+        return tuple(notes)
 
 
 def _first_fault(cells: Sequence[str], place: Place, cure: str) -> InputError:
     for k, cell in enumerate(map(str.strip, cells)):
         if cell.lower() in MISSING:
             return _missing(cell, place(k))
-        if _GROUPED.fullmatch(cell) and not is_number(cell):
-            return InputError(f"{place(k)} holds {cell!r}. Remove the thousands separators.")
-        if not is_number(cell):
+        if not _is_plain_number(cell):
+            for mark in (mark for mark in MARKS if _THOUSANDS[mark].fullmatch(cell)):
+                return InputError(
+                    f"{place(k)} holds {cell!r}. If {MARKS[mark]}s separate thousands in this "
+                    f'file, pass --decimal "{OTHER[mark]}".'
+                )
+            if _GROUPED.fullmatch(cell):
+                return InputError(f"{place(k)} holds {cell!r}. Remove the thousands separators.")
             return InputError(f"{place(k)} holds {cell[:40]!r}, which is not a number. {cure}")
         if not abs(float(_plain(cell))) < LARGEST:
             return InputError(f"{place(k)} holds {cell[:40]!r}, which is too large. Rescale it.")

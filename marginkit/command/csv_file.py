@@ -63,7 +63,8 @@ def read_csv(
         head = head[len(titles) :]
         layout = _layout(head, target, ignore, header)
         body = chain(head[layout.names is not None :], rows)
-        numbers, lines, labels, parts = Numbers(decimal), list[int](), list[str](), []
+        numbers = Numbers(decimal, doubtful="," if delimiter == "," else ".,")
+        lines, labels, parts = list[int](), list[str](), []
         while batch := list(islice(body, CELLS_AT_ONCE // layout.width + 1)):
             start = len(lines)
             for row in batch:

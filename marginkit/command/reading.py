@@ -21,10 +21,10 @@ CSV_OPTIONS = ("target", "ignore", "header", "decimal")
 def read(options: argparse.Namespace, task: Task) -> Loaded:
     path: Path | None = options.file
     if path is None:
-        refuse_unused(options, ("format", *CSV_OPTIONS), "the demo, which has no FILE")
+        refuse_unused(options, ("format", "encoding", *CSV_OPTIONS), "the demo, which has no FILE")
         return _demo(task)
     try:
-        encoding = codecs.lookup(options.encoding).name
+        encoding = codecs.lookup(options.encoding or "utf-8").name
     except LookupError as error:
         raise InputError(f"--encoding: {error}. Try utf-8, utf-16 or cp1252.") from error
     encoding = "utf-8-sig" if encoding == "utf-8" else encoding

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,7 @@ class Report:
     reason: str = ""
     comparison: Comparison | None = None
     solution: Any = None
+    warning: str | None = None  # stands for the solution's notes, whose cures are Python's
     error: str | None = None
 
     @property
@@ -36,13 +37,14 @@ class Report:
         rows = [("data", "; ".join(self.notes))] if self.notes else []
         job = Table("The job", [*rows, ("method", self.reason)]) if self.method else None
         proof = None if self.solution is None else self.solution.certificate
-        parts = job, self.model, self.solution, self.comparison, proof
+        solution = replace(self.solution, notes=()) if self.warning else self.solution
+        parts = job, self.model, solution, self.comparison, proof, self.warning
         shown = (part.text() if isinstance(part, Table) else part for part in parts)
         return "\n\n".join(str(part) for part in shown if part is not None)
 
     def json(self) -> str:
         found: dict[str, Any] = {"certified": self.certified, "error": self.error}
-        found |= {"notes": self.notes, "method": self.method}
+        found |= {"warning": self.warning, "notes": self.notes, "method": self.method}
         if (model := self.model) is not None:
             found |= {"model": model.title(), "rows": model.data.n, "features": model.data.d}
             found |= {"columns": model.data.schema.columns, "classes": model.classes}

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import argparse
-import io
 import os
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import redirect_stdout
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from formulations.data import Dataset, Schema
 from formulations.errors import InputError, MarginKitError, NotCertifiedError
 from formulations.models.base import Model
 from formulations.models.discriminant import KLDA
+from formulations.spelling import printable
 from formulations.standardising import Scaling, ScalingPredictor
 from marginkit.command.arguments import MODELS, model_settings, parser, upgrade_parser
 from marginkit.command.reading import read
@@ -33,9 +34,6 @@ MOST_CENTRED_ENTRIES = 20_000_000  # centring makes sparse data dense
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status."""
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")  # not every terminal has Greek
     arguments, report = sys.argv[1:] if arguments is None else arguments, Report()
     if arguments and arguments[0] == "upgrade":
         job, options = _upgrade, upgrade_parser().parse_args(arguments[1:])
@@ -44,11 +42,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     status = _attempt(job, options, report)
     try:
         if text := report.json() if getattr(options, "json", False) else report.text():
-            print(text, flush=True)
+            print(printable(text), flush=True)
     except BrokenPipeError:  # as under `| head`; Python would flush, and fail, again at exit
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     if report.error:
-        print(f"marginkit: {report.error}", file=sys.stderr)
+        with redirect_stdout(sys.stderr):  # so that it is spelled for that stream's encoding
+            print(printable(f"marginkit: {report.error}"))
     return status
 
 
@@ -74,9 +73,9 @@ def _attempt(job: Callable[..., None], options: argparse.Namespace, report: Repo
 
 
 def _upgrade(options: argparse.Namespace, report: Report) -> None:
-    print(f"Unpickling {options.old}, which runs any code that it holds.", flush=True)
+    print(printable(f"Unpickling {options.old}, which runs any code that it holds."), flush=True)
     upgrade(options.old, options.new)
-    print(f"Wrote {options.new}. {options.old} is unchanged.")
+    print(printable(f"Wrote {options.new}. {options.old} is unchanged."))
 
 
 def _run(options: argparse.Namespace, report: Report) -> None:
@@ -93,6 +92,8 @@ def _run(options: argparse.Namespace, report: Report) -> None:
     data = replace(Dataset.read(X, y, None, kind.task), schema=Schema(X.shape[1], columns))
     report.model = kind(data, None, **settings)
     _solve(report.model, options, report)
+    if getattr(report.solution, "is_constant", False):
+        report.warning = _about_constant(report.model, options)
     if options.save:
         _for_raw_rows(report.solution, scaling).save(options.save)
     if options.plot:
@@ -122,6 +123,18 @@ def _solve(model: Model, options: argparse.Namespace, report: Report) -> None:
     natively = report.solution.solver == "native"
     report.method = "native" if natively else "cvxpy"
     report.reason = f"{why}: solved {'natively' if natively else 'through CVXPY'}, then certified"
+
+
+def _about_constant(model: Model, options: argparse.Namespace) -> str:
+    """The solution's own note, with the cures as the command's options."""
+    cures = ["a smaller --epsilon"] if getattr(getattr(model, "loss", None), "epsilon", 0) else []
+    if options.model == "soft" and options.loss in (None, "hinge"):
+        cures.append("--loss logistic")
+    cures.append("--kernel rbf" if model.is_linear else "another --kernel")
+    return (
+        "The optimum is w = 0, so the model predicts the same for every row. "
+        f"Try {', or '.join(cures)}."
+    )
 
 
 def _for_raw_rows(solution: Solution, scaling: Scaling | None) -> Solution:

@@ -13,6 +13,7 @@ from marginkit.command.reading import read
 
 CLEAN = "a,b,y\n0,1.5,no\n1,-2,no\n3,0.25,yes\n5,4,yes\n"
 LIBSVM = "no 2:1.5\nno 1:1 2:-2\nyes 1:3 2:0.25\nyes 1:5 2:4\n"
+AMOUNTS = "Amount;Price\n800;no\n1.000;no\n2.000;yes\n"
 X, Y = [[0, 1.5], [1, -2], [3, 0.25], [5, 4]], ["no", "no", "yes", "yes"]
 
 
@@ -57,7 +58,7 @@ def test_ways_to_write_one_table(load, content):
 def test_any_numbers_come_back_exactly(load, values, separator, end, named):
     rows = [[*map(repr, row), str(k % 2)] for k, row in enumerate(values.tolist())]
     names = [[f"x{j}" for j in range(len(rows[0]))]] * named
-    loaded = load(end.join(separator.join(row) for row in names + rows))
+    loaded = load(end.join(separator.join(row) for row in names + rows), "--decimal", ".")
     assert loaded.X.tolist() == values.tolist()
     assert loaded.y.tolist() == [k % 2 for k in range(len(values))]
 
@@ -100,6 +101,12 @@ def test_options(load):
         (CLEAN.replace("a,b,y", "7,?,no"), r"line 1 .* column 1 holds '\?'"),
         ("0,1,2\n4,5,1\n6,7,2\n", "--header"),
         ("a;y\n1,234;p\n2,500;q\n", r"row 0 .* column 'a' .* decimals or thousands"),
+        *(
+            (AMOUNTS.replace(";", separator), r"row 1 .* '1.000', .* decimals or thousands")
+            for separator in ";\t| "
+        ),
+        (AMOUNTS.replace("800", "0,5"), r"'0,5', but .* '1.000'.*--decimal"),
+        (AMOUNTS.replace("800", "1.200,5"), r"'1.200,5'.* --decimal \",\""),
         ("a;y\n1,5;p\n2.5;q\n", r"row 0 .* '1,5', but row 1 .* '2.5'"),
         (CLEAN.replace("no", "né").encode("cp1252"), "--encoding"),
         (CLEAN.replace("-2", '"1,250.5"'), "row 1 .* column 'b' .* thousands"),
@@ -112,6 +119,31 @@ def test_options(load):
 def test_nothing_is_dropped_or_guessed(load, content, message):
     with pytest.raises(mk.InputError, match=message):
         load(content)
+
+
+@pytest.mark.parametrize(
+    ("rows", "options", "expected"),
+    [
+        ("800;850 1.000;1.100 2.000;2.150", "--decimal ,", [800, 850, 1000, 1100, 2000, 2150]),
+        ("800;850 1.000;1.100 2.000;2.150", "--decimal .", [800, 850, 1, 1.1, 2, 2.15]),
+        ("1.234,5;-1.000.000 0,5;1,250", "--decimal ,", [1234.5, -1e6, 0.5, 1.25]),
+        ("1,234.5;-1,000,000 0.5;1.250", "--decimal .", [1234.5, -1e6, 0.5, 1.25]),
+        ("1.000,1.100 2.000,2.150", "", [1, 1.1, 2, 2.15]),
+        *(
+            (f"1.000;1.100 2.000;{cell}", "", [1, 1.1, 2, float(cell)])
+            for cell in ("2.5", "0.125", "-.125", "1234.567", "1.2345", "1.000e3")
+        ),
+    ],
+)
+def test_points_are_decimals_or_thousands_only_when_that_is_settled(load, rows, options, expected):
+    loaded = load(rows.replace(" ", "\n"), *options.split(), task="regression")
+    assert np.c_[loaded.X, loaded.y].ravel().tolist() == expected
+
+
+@pytest.mark.parametrize("cell", ["1.5", "0.500", "1234.567", "1.00.000", "1,000.5"])
+def test_a_point_that_cannot_separate_thousands_is_not_dropped(load, cell):
+    with pytest.raises(mk.InputError, match=f"row 0 .* '{cell}'"):
+        load(AMOUNTS.replace("800", cell), "--decimal", ",")
 
 
 def test_rows_keep_their_numbers_across_batches(load, monkeypatch):

@@ -1,3 +1,4 @@
+import io
 import json
 import os
 import subprocess
@@ -129,6 +130,8 @@ def test_without_a_proof_the_status_is_1_and_nothing_is_saved(command, tmp_path,
         ("a.csv --model svr", "row 0 (line 2), column 'y'"),
         ("a.csv --loss logistic --solver osqp", "quadratic"),
         ("a.csv --encoding none", "--encoding"),
+        ("--encoding cp1252", "--encoding does not apply to the demo"),
+        ("line.csv --model svr --loss huber --epsilon 1", "--epsilon does not apply to --loss"),
         ("a.csv --save a.csv", "overwrite"),
         ("a.csv --save absent/out.mk", "folder"),
         ("a.csv --plot out.txt", ".png"),
@@ -137,6 +140,33 @@ def test_without_a_proof_the_status_is_1_and_nothing_is_saved(command, tmp_path,
 )
 def test_bad_input_is_status_2(command, line, message):
     assert message in command(line, status=2)["error"]
+
+
+@pytest.mark.parametrize(
+    ("line", "cure"),
+    [
+        ("b.csv", "--loss logistic, or --kernel rbf"),
+        ("b.csv --solver native", "--kernel rbf"),
+        ("line.csv --model svr --epsilon 9 --kernel rbf", "a smaller --epsilon"),
+    ],
+)
+def test_a_constant_model_is_named_with_its_cure(command, capsys, line, cure):
+    found = command(line)
+    assert found["w"] in ([0], None)
+    assert cure in found["warning"]
+    main(line.split())
+    shown = capsys.readouterr().out
+    assert (shown.count("The optimum is w = 0"), shown.splitlines()[-1]) == (1, found["warning"])
+    assert command("a.csv")["warning"] is None
+
+
+@pytest.mark.parametrize("line", ["a.csv --kernel rbf", "b.csv --model hard", "a.csv --target ν"])
+@pytest.mark.parametrize("stream", ["stdout", "stderr"])
+def test_redirected_output_on_windows_holds_no_escapes(monkeypatch, line, stream):
+    output = io.TextIOWrapper(io.BytesIO(), "cp1252", "backslashreplace", write_through=True)
+    monkeypatch.setattr(sys, stream, output)
+    main(line.split())
+    assert b"\\u" not in output.buffer.getvalue()
 
 
 def test_a_terminal_without_greek(request):
