@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from formulations import checks
-from formulations.display import Statement
+from formulations.display import Line, Math, Statement
 from formulations.errors import InputError
 from formulations.models.base import Model
 from formulations.programs.model_program import ModelProgram, new_parameters
@@ -120,4 +120,6 @@ class KLDA(Model):
             ("where", f"N = Σₖ Σᵢ (kᵢ − μₖ)(kᵢ − μₖ)ᵀ + {ridge}"),
             ("", "μₖ  “is the mean of the kernel matrix's columns i in class k”"),
         ]
-        return Statement(f"{self.title()}, {form}", lines)
+        return Statement(
+            f"{self.title()}, {form}", [Line(word, Math.of(formula)) for word, formula in lines]
+        )

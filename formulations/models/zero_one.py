@@ -10,7 +10,7 @@ import numpy as np
 
 from formulations import checks
 from formulations.compute import matrices
-from formulations.display import Statement
+from formulations.display import Line, Math, Statement
 from formulations.errors import InputError
 from formulations.features import Explicit, Implicit
 from formulations.models.base import Model
@@ -123,6 +123,9 @@ class ZeroOneMargin(Model):
             ("subject to", "yᵢ f(xᵢ) ≥ 1 − Mᵢ zᵢ"),
             ("", "zᵢ = 0  “or 1”"),
             ("where", f"f(x) = w·{'x' if self.is_linear else 'φ(x)'} + b"),
-            ("", f"y = +1  “for {positive!r}, and −1 for {negative!r}”"),
         ]
-        return Statement(f"{self.title()}, {form}", lines)
+        labels = Math.words(f"y = +1 for {positive!r}, and −1 for {negative!r}")
+        return Statement(
+            f"{self.title()}, {form}",
+            [*(Line(word, Math.of(formula)) for word, formula in lines), Line("", labels)],
+        )

@@ -6,7 +6,7 @@ import copy
 from collections.abc import Mapping
 from typing import Any, Self
 
-from formulations.display import Statement
+from formulations.display import Line, Math, Statement
 from formulations.errors import InputError
 from formulations.losses import Loss
 from formulations.programs.program import Program
@@ -88,7 +88,9 @@ class ModelProgram(Program):
             statement: Statement = self.current_model().statement(self.form)
         except InputError as error:  # printing must work whatever the parameters hold
             statement = self.model.statement(self.form)
-            statement = Statement(statement.title, [*statement.lines, ("but now", f"“{error}”")])
+            statement = Statement(
+                statement.title, [*statement.lines, Line("but now", Math.words(str(error)))]
+            )
         if not self.is_variant:
             return statement
         return Statement(f"A variant of {statement.title}", super().statement().lines)

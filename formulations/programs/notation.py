@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from formulations.display import Statement
+from formulations.display import Line, Math, Statement
 
 if TYPE_CHECKING:
     from formulations.models.margin import MarginModel
@@ -15,10 +15,16 @@ if TYPE_CHECKING:
 
 def statement(model: MarginModel, form: str) -> Statement:
     lines = {"primal": _primal, "dual": _dual, "geometric": _geometric}[form](model)
+    shown = [Line(word, Math.of(formula)) for word, formula in lines]
     if model.classes is not None and model.classes.tolist() != [-1, 1]:
         negative, positive = model.classes.tolist()
-        lines += [("", f"y = +1  “for {positive!r}, and −1 for {negative!r}”")]
-    return Statement(f"{model.title()}, {form}", lines)
+        words = Math.words(f"+1 for {positive!r}, and −1 for {negative!r}")
+        shown.append(Line("", Math.of("y = {}", words)))
+    return Statement(f"{model.title()}, {form}", shown)
+
+
+def _plain(text: str) -> str:
+    return re.sub("[“”{}]", "'", text)
 
 
 def _block(keyword: str, formulas: list[str]) -> list[tuple[str, str]]:
@@ -33,7 +39,7 @@ def _f(model: MarginModel) -> str:
 def _primal(model: MarginModel) -> list[tuple[str, str]]:
     risk, *constraints = model.formulas("primal")
     for name, limits in model.limits.items():
-        constraints.append(f"l ≤ {'f(p)' if limits.on_values else 'Aw'} ≤ u  “({name})”")
+        constraints.append(f"l ≤ {'f(p)' if limits.on_values else 'Aw'} ≤ u  “({_plain(name)})”")
     objective = " + ".join(part for part in (model.penalty.formula, risk) if part)
     return [("minimise", objective), *_block("subject to", constraints), ("where", _f(model))]
 
@@ -51,7 +57,9 @@ def _dual(model: MarginModel) -> list[tuple[str, str]]:
     where = [f"βᵢ = {beta}"]
     if model.limits:
         gain += " + Σₖ min(lₖ βₖ, uₖ βₖ)"
-        where.append(f"k “runs over the rows of {', '.join(model.limits)}; sums of β include them”")
+        where.append(
+            f"k “runs over the rows of {_plain(', '.join(model.limits))}; sums of β include them”"
+        )
     square = f"−‖{v}‖² / {2 * ridge:g}" if l1 else "−½ Σᵢ Σⱼ βᵢ βⱼ k(xᵢ, xⱼ)"
     objective = f"{square} {gain}" if ridge else gain.removeprefix("+ ")
     constraints += ["Σᵢ βᵢ = 0"] * (model.intercept and labelled)

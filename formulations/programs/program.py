@@ -13,6 +13,7 @@ from formulations.programs.derivation.algebra import negated, written
 from formulations.programs.derivation.elimination import Dual
 from formulations.programs.derivation.lagrangian import Lagrangian
 from formulations.programs.function import Function
+from formulations.programs.printing.printer import Printer
 from formulations.programs.rewriting import Rewriter, twin
 from formulations.types import cp
 
@@ -143,5 +144,5 @@ class Program(Stated):
         return frozen
 
     def statement(self) -> Statement:
-        lines = [(self.sense, f"“{self.problem.objective.expr}”")]
-        return Statement(self.title, lines + [(k, f"“{c}”") for k, c in self.constraints.items()])
+        printer = Printer(self)
+        return Statement(self.title, [*printer.problem(self), *printer.where()])

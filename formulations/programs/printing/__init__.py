@@ -1,0 +1,1 @@
+"""CVXPY expression trees, in the index notation of textbooks."""
