@@ -7,13 +7,19 @@ coefficients over the rows, c, standing for Φᵀc.
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import scipy.sparse as sp
 
+from formulations import checks
 from formulations.compute import matrices
 from formulations.compute.cholesky import Factor
+from formulations.errors import InputError
+from formulations.kernels import span
+from formulations.kernels.base import Kernel
+from formulations.kernels.definite import nearest_psd, spectral_factor
 from formulations.kernels.gram import Gram
 from formulations.kernels.stored import Stored
 from formulations.types import EPS, Array, Matrix
@@ -52,6 +58,18 @@ class Features(ABC):
     def take(self, rows: Array) -> Features:
         """Some of the rows."""
 
+    @abstractmethod
+    def span(self) -> Array:
+        """Dense columns whose combinations include every Φw. See `kernels.span`."""
+
+    def matrix_rounding(self, beta: Array) -> float:
+        """How far the rounding of a kernel matrix that the user gave can move βᵀKβ."""
+        return 0.0
+
+    def original(self) -> Features:
+        """The same rows read from the user's data and kernel, with nothing that a solver kept."""
+        return self
+
 
 class Explicit(Features):
     """Φ as a dense or sparse matrix."""
@@ -83,6 +101,9 @@ class Explicit(Features):
     def take(self, rows: Array) -> Explicit:
         return Explicit(matrices.take(self.matrix, rows))
 
+    def span(self) -> Array:
+        return span.used_columns(self.matrix)
+
     def shifted(self, centre: Array, share: Array) -> Explicit:
         """Subtract `share[i] · centre` from each row i."""
         if matrices.is_dense(self.matrix):
@@ -94,30 +115,65 @@ class Explicit(Features):
         return Explicit(moved)
 
 
+@dataclass(frozen=True, eq=False)
+class Source:
+    """A kernel on the user's points. `gram` is their matrix, and never a cache of it."""
+
+    kernel: Kernel
+    X: Matrix
+    gram: Gram
+
+    @cached_property
+    def errors(self) -> Array:
+        return self.kernel.errors(self.X)
+
+
 class Implicit(Features):
     """Φ through K = ΦΦᵀ: the rows `points` of a kernel matrix, which may repeat.
 
-    `values` remembers its last product and updates it by the coefficients that changed. So the
-    checker's pass over the data also serves the solver. That makes an instance belong to one
-    solve: `fresh` gives another.
+    `values` remembers its last product and updates it by the coefficients that changed. That makes
+    an instance belong to one solve: `fresh` gives another. A solver may put a cache or a copy in
+    place of `gram`, so a checker reads `original()`. A solver's own matrix has no `source`.
     """
 
-    def __init__(self, gram: Gram, norms: Array, points: Array | None = None) -> None:
-        self.gram, self._norms, self._whole = gram, norms, points is None
+    def __init__(
+        self, gram: Gram, norms: Array, points: Array | None = None, source: Source | None = None
+    ) -> None:
+        self.gram, self._norms, self._whole, self.source = gram, norms, points is None, source
         self.points = np.arange(len(norms)) if points is None else points
         self.n = self.size = len(self.points)
         self._last = np.zeros(self.n), np.zeros(self.n)
         self._summed = 0.0  # Σ|cⱼ|‖φⱼ‖ over all that went into the remembered product
 
+    @classmethod
+    def of(cls, kernel: Kernel, X: Matrix) -> Implicit:
+        """The rows of X under a fitted kernel."""
+        diagonal = kernel.diagonal(X)
+        if not diagonal.max() < checks.LARGEST**2:
+            raise InputError(
+                f"kernel: {kernel!r} overflows on row {diagonal.argmax()}. Standardise X."
+            )
+        gram = kernel.gram(X, X)
+        return cls(gram, diagonal, source=Source(kernel, X, gram))
+
     def fresh(self, gram: Gram | None = None) -> Implicit:
-        return Implicit(gram or self.gram, self._norms, None if self._whole else self.points)
+        points = None if self._whole else self.points
+        return Implicit(gram or self.gram, self._norms, points, self.source)
+
+    def original(self) -> Implicit:
+        assert self.source is not None
+        return self.fresh(self.source.gram)
+
+    def adopt(self, other: Implicit) -> None:
+        """Remember the last product of another instance for the same rows."""
+        self._last, self._summed = other._last, other._summed
 
     def cached(self, memory: float) -> Implicit:
         """The same features, keeping up to `memory` bytes of K."""
         if isinstance(self.gram, Stored):
             return self
         cached = self.fresh(Stored.cache(self.gram, memory))
-        cached._last, cached._summed = self._last, self._summed
+        cached.adopt(self)
         return cached
 
     @cached_property
@@ -167,7 +223,21 @@ class Implicit(Features):
         return np.asarray(EPS * (terms.sum() / 2 + in_entries) * self._lengths)
 
     def take(self, rows: Array) -> Implicit:
-        return Implicit(self.gram, self._norms, self.points[rows])
+        return Implicit(self.gram, self._norms, self.points[rows], self.source)
+
+    def span(self) -> Array:
+        assert self.source is not None
+        return self.source.kernel.span(self.source.X, self.points)
+
+    @property
+    def _errors(self) -> Array:
+        return np.zeros(self.n) if self.source is None else self.source.errors[self.points]
+
+    def matrix_rounding(self, beta: Array) -> float:
+        """The lesser of the worst case, and of what independent errors can do in any direction."""
+        sizes = np.abs(beta) * np.sqrt(self._errors)
+        independent = spectral_factor(len(np.flatnonzero(sizes))) * (sizes @ sizes)
+        return float(min(sizes.sum() ** 2, independent))
 
     def lines(self, rows: Array) -> Array:
         """K[rows]."""
@@ -181,9 +251,14 @@ class Implicit(Features):
         """The same features with K for just these rows in memory, if it fits."""
         if 8 * self.n**2 > memory:
             return self
-        gram = Stored.given(self.matrix(), self.gram.precision, self.gram.amplification)
+        gram = Stored.given(self.matrix(), self.gram.amplification)
         return Implicit(gram, self.diagonal)
 
     def factor(self) -> Factor:
-        """K = LLᵀ. The rows of L are explicit features for these rows."""
-        return Factor.of(self.matrix(), max(self.gram.precision, EPS * self.gram.amplification))
+        """K = LLᵀ. The rows of L are explicit features for these rows.
+
+        L lacks what is below float64's rounding, and the negative part of a rounded matrix.
+        """
+        K, errors = self.matrix(), self._errors
+        K = nearest_psd(K, errors) if errors.any() else K
+        return Factor.of(K, EPS * self.gram.amplification)

@@ -35,7 +35,7 @@ class Pair(NamedTuple):
             X = X[rows]
         y, classes = (whole.y[rows] == self.second) * 2.0 - 1, whole.classes[list(self[:2])]
         # Part of a PSD matrix is PSD, so a model of the pair need not test the kernel again.
-        cache = {"embedding": (kernel, kernel, embed(kernel, X, whole.precision))}
+        cache = {"embedding": (kernel, kernel, embed(kernel, X))}
         weight, labels = whole.weight[rows], whole.labels[rows]
         return Dataset(X, y, weight, schema, labels, classes, whole.precision, cache)
 

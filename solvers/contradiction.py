@@ -13,7 +13,6 @@ from formulations.compute import matrices
 from formulations.errors import InputError, NotSeparableError
 from formulations.family import Problem
 from formulations.features import Explicit, Implicit
-from formulations.kernels.standard import Polynomial
 from formulations.models.margin import MarginModel
 from formulations.types import EPS, Array
 
@@ -102,18 +101,13 @@ def _features(model: MarginModel, problem: Problem, rows: Array) -> tuple[Array,
     """As many of the rows as fit, with dense features in which the same hulls meet."""
     features, kernel = problem.rows.features, model.fitted_kernel
     if isinstance(features, Explicit):
-        X = features.matrix
         rows = rows[: int(max(MOST_ENTRIES / features.size, MOST_ENTRIES**0.5))]
-        part = X[rows] if matrices.is_dense(X) else X[rows][:, np.unique(X[rows].indices)]
-        return rows, matrices.dense(part)
+        return rows, features.take(rows).span()
     assert isinstance(features, Implicit)
-    if kernel.separates_all or isinstance(kernel, Polynomial):
-        points = matrices.stack(
-            [model.data.X, *(limits.matrix for limits in model.limits.values())]
-        )
     if kernel.separates_all:
         # Only equal points can meet, so a feature for each repeated point is enough.
-        labels = matrices.equal_rows(points)[features.points[rows]]
+        assert features.source is not None
+        labels = matrices.equal_rows(features.source.X)[features.points[rows]]
         repeated = np.bincount(labels)[labels] > 1
         order = np.argsort(labels[repeated], kind="stable")
         rows, labels = rows[repeated][order], labels[repeated][order]
@@ -127,9 +121,4 @@ def _features(model: MarginModel, problem: Problem, rows: Array) -> tuple[Array,
         clash = np.flatnonzero(labels == np.argmax(high - low))[:MOST_KERNEL_ROWS]
         return rows[clash], np.ones((len(clash), 1))
     rows = rows[:MOST_KERNEL_ROWS]
-    if isinstance(kernel, Polynomial):
-        try:
-            return rows, kernel.explicit().transform(points[features.points[rows]])
-        except InputError:
-            pass  # too many monomials
-    return rows, features.take(rows).factor().L
+    return rows, features.take(rows).span()

@@ -13,9 +13,10 @@ import numpy as np
 from formulations import checks
 from formulations.compute import matrices
 from formulations.errors import InputError
-from formulations.kernels.definite import require_psd
+from formulations.kernels import span
+from formulations.kernels.definite import EXACT, Rounding, require_psd
 from formulations.kernels.gram import Evaluated, Gram
-from formulations.types import EPS, Array, Matrix
+from formulations.types import Array, Matrix
 
 if TYPE_CHECKING:
     from formulations.data import Dataset
@@ -50,6 +51,21 @@ class Kernel(ABC):
         """k(x, x) for each row."""
         chunks = (X[start : start + 64] for start in range(0, X.shape[0], 64))
         return np.concatenate([self.evaluate(chunk, chunk).diagonal() for chunk in chunks])
+
+    def errors(self, X: Matrix) -> Array:
+        """e, where rounding by the user may have moved k(xᵢ, xⱼ) by √(eᵢeⱼ)."""
+        return np.zeros(X.shape[0])
+
+    def span(self, X: Matrix, rows: Array) -> Array:
+        """Columns whose combinations include every Σ cⱼk(·, xⱼ), on these rows of X."""
+        if self.separates_all:
+            return span.indicators(X[rows])
+        return span.visible_range(self.gram(X, X).block(rows))
+
+    @property
+    def knows_span(self) -> bool:
+        """Whether `span` follows from the formula, and not from the rank that K appears to have."""
+        return self.separates_all
 
     def explicit(self) -> FeatureMap:
         """The same kernel, as the inner product of features that can be written down."""
@@ -101,6 +117,13 @@ class FeatureMap(Kernel):
     def evaluate(self, B: Matrix, A: Matrix) -> Array:
         return matrices.dense(self.transform(B) @ self.transform(A).T)
 
+    def span(self, X: Matrix, rows: Array) -> Array:
+        return span.used_columns(self.transform(X[rows]))
+
+    @property
+    def knows_span(self) -> bool:
+        return True
+
     def explicit(self) -> FeatureMap:
         return self
 
@@ -111,16 +134,15 @@ class Custom(Kernel):
 
     function: Callable[[Any, Any], Any]
     sampled: bool = field(default=False, repr=False)
-    precision: float = field(default=EPS, repr=False)
+    rounding: Rounding = field(default=EXACT, repr=False)
 
     def fitted(self, data: Dataset) -> Kernel:
         X, sampled = data.X, data.n > PSD_TEST_ROWS
         if sampled:
             X = data.sample(2_000, np.random.default_rng(0))[0]
         K = self._call(X, X)
-        precision = checks.precision_of(K)
-        require_psd(K.astype(float), precision, "kernel")
-        return Custom(self.function, sampled, precision)
+        rounding = require_psd(K.astype(float), checks.precision_of(K), "kernel")
+        return Custom(self.function, sampled, rounding)
 
     def _call(self, B: Matrix, A: Matrix) -> Array:
         result = self.function(B.copy(), A.copy())  # compiled code may refuse a read-only view
@@ -137,10 +159,8 @@ class Custom(Kernel):
     def evaluate(self, B: Matrix, A: Matrix) -> Array:
         return self._call(B, A).astype(float, copy=False)
 
-    def gram(self, B: Matrix, A: Matrix) -> Gram:
-        gram = super().gram(B, A)
-        gram.precision = self.precision
-        return gram
+    def errors(self, X: Matrix) -> Array:
+        return self.rounding.errors(self.diagonal(X)) if any(self.rounding) else super().errors(X)
 
     @property
     def caveats(self) -> tuple[str, ...]:
@@ -170,6 +190,16 @@ class Scaled(Kernel):
     def evaluate(self, B: Matrix, A: Matrix) -> Array:
         return self.factor * self.kernel.evaluate(B, A)
 
+    def errors(self, X: Matrix) -> Array:
+        return self.factor * self.kernel.errors(X)
+
+    def span(self, X: Matrix, rows: Array) -> Array:
+        return self.kernel.span(X, rows)
+
+    @property
+    def knows_span(self) -> bool:
+        return self.kernel.knows_span
+
     @property
     def separates_all(self) -> bool:
         return self.kernel.separates_all
@@ -192,6 +222,10 @@ class _Pair(Kernel):
         return replace(self, left=_part(self.left, data), right=_part(self.right, data))
 
     @property
+    def knows_span(self) -> bool:
+        return self.separates_all or (self.left.knows_span and self.right.knows_span)
+
+    @property
     def caveats(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(self.left.caveats + self.right.caveats))
 
@@ -207,6 +241,14 @@ class Sum(_Pair):
     def evaluate(self, B: Matrix, A: Matrix) -> Array:
         return np.asarray(self.left.evaluate(B, A) + self.right.evaluate(B, A))
 
+    def errors(self, X: Matrix) -> Array:
+        return np.asarray(self.left.errors(X) + self.right.errors(X))
+
+    def span(self, X: Matrix, rows: Array) -> Array:
+        if self.separates_all:
+            return span.indicators(X[rows])
+        return np.hstack([self.left.span(X, rows), self.right.span(X, rows)])
+
     @property
     def separates_all(self) -> bool:
         return self.left.separates_all or self.right.separates_all
@@ -219,6 +261,20 @@ class Product(_Pair):
 
     def evaluate(self, B: Matrix, A: Matrix) -> Array:
         return np.asarray(self.left.evaluate(B, A) * self.right.evaluate(B, A))
+
+    def errors(self, X: Matrix) -> Array:
+        errors = super().errors(X)
+        for part, other in ((self.left, self.right), (self.right, self.left)):
+            if (own := part.errors(X)).any():
+                errors += own * other.diagonal(X)
+        return errors
+
+    def span(self, X: Matrix, rows: Array) -> Array:
+        left, right = (span.orthonormal(part.span(X, rows)) for part in (self.left, self.right))
+        if left.size * right.shape[1] > span.MOST_ENTRIES:
+            return span.indicators(X[rows])
+        products = left[:, :, None] * right[:, None, :]
+        return span.orthonormal(products.reshape(len(rows), -1), span.PRODUCT_NOISE)
 
     @property
     def separates_all(self) -> bool:

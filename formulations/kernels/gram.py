@@ -12,7 +12,7 @@ import numpy as np
 from formulations.compute import matrices
 from formulations.compute.threads import parallel_map, pieces
 from formulations.kernels import tiles
-from formulations.types import EPS, Array, Matrix
+from formulations.types import Array, Matrix
 
 ENTRIES_PER_BLOCK = 2**19
 
@@ -27,7 +27,6 @@ class Gram(ABC):
     shape: tuple[int, int]
     cost: float  # of one entry, in multiply-adds at BLAS speed
     amplification: float = 1.0  # the relative error of an entry, in units of rounding
-    precision: float = EPS  # of the numbers that the user supplied
 
     @abstractmethod
     def lines(self, which: Array) -> Array:

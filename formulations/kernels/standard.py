@@ -14,9 +14,11 @@ from formulations import checks
 from formulations.compute import matrices
 from formulations.compute.exponential import LOG2_E
 from formulations.errors import InputError
+from formulations.kernels import span
 from formulations.kernels.base import Custom, FeatureMap, Kernel
-from formulations.kernels.definite import require_psd
+from formulations.kernels.definite import EXACT, require_psd
 from formulations.kernels.gram import Evaluated, Fused, Gram, Side
+from formulations.kernels.stored import Stored
 from formulations.types import Array, Matrix
 
 if TYPE_CHECKING:
@@ -45,10 +47,21 @@ class Precomputed(Kernel):
     """X is the kernel matrix. To predict, give k(new row, training row) for all pairs."""
 
     is_precomputed: ClassVar[bool] = True
+    rounding = EXACT  # of the training matrix. Not a field, since prediction has no use for it.
 
     def fitted(self, data: Dataset) -> Kernel:
-        require_psd(matrices.dense(data.X), data.precision, "X")
-        return self
+        fitted = Precomputed()
+        vars(fitted)["rounding"] = require_psd(matrices.dense(data.X), data.precision, "X")
+        return fitted
+
+    def gram(self, B: Matrix, A: Matrix) -> Gram:
+        return Stored.given(matrices.dense(B))
+
+    def diagonal(self, X: Matrix) -> Array:
+        return np.asarray(X.diagonal())
+
+    def errors(self, X: Matrix) -> Array:
+        return self.rounding.errors(self.diagonal(X))
 
     def evaluate(self, B: Matrix, A: Matrix) -> Array:
         raise InputError("kernel: Precomputed() has no formula to evaluate at new points.")
@@ -184,6 +197,23 @@ class Polynomial(_Scaled):
     def diagonal(self, X: Matrix) -> Array:
         with np.errstate(over="ignore"):
             return np.asarray((float(self.gamma) * _squared_norms(X) + self.coef0) ** self.degree)
+
+    def span(self, X: Matrix, rows: Array) -> Array:
+        """Any basis of the linear functions has the same products, so take an orthonormal one."""
+        Z = span.used_columns(X[rows])
+        Z = np.column_stack([np.ones(len(Z)), Z - Z[0]]) if self.coef0 else Z
+        basis = span.orthonormal(Z)
+        if basis.size == 0:
+            return basis
+        try:
+            products = Monomials(Polynomial(self.degree, 1.0)).transform(basis)
+        except InputError:  # too many monomials
+            return span.indicators(X[rows])
+        return span.orthonormal(products, span.PRODUCT_NOISE)
+
+    @property
+    def knows_span(self) -> bool:
+        return True
 
     def explicit(self) -> FeatureMap:
         return Monomials(self)

@@ -14,7 +14,7 @@ from formulations.compute.compiler import compiled, compiled_in_order, inlined
 from formulations.compute.threads import parallel_map, pieces
 from formulations.kernels import tiles
 from formulations.kernels.gram import ENTRIES_PER_BLOCK, Fused, Gram
-from formulations.types import EPS, Array
+from formulations.types import Array
 
 CACHE_ABOVE = 120  # the cost of a kernel entry beyond which reading it back is cheaper
 LONGEST_FILL = 4e6  # multiply-adds
@@ -77,9 +77,9 @@ class Stored(Gram):
         self.shape = (len(store.slot), store.table.shape[1])
 
     @classmethod
-    def given(cls, K: Array, precision: float = EPS, amplification: float = 1.0) -> Stored:
+    def given(cls, K: Array, amplification: float = 1.0) -> Stored:
         stored = cls(Store(K, np.arange(len(K)), np.array([len(K)])))
-        stored.precision, stored.amplification = precision, amplification
+        stored.amplification = amplification
         return stored
 
     @classmethod
@@ -93,7 +93,7 @@ class Stored(Gram):
             if matrices.is_dense(points):
                 store = store._replace(points=points, offsets=offsets, degree=source.degree)
         stored = cls(store, source)
-        stored.precision, stored.amplification = source.precision, source.amplification
+        stored.amplification = source.amplification
         return stored
 
     def slots(self, which: Array) -> Array:

@@ -7,8 +7,6 @@ from dataclasses import replace
 from functools import cache, cached_property
 from typing import Any, ClassVar, Self
 
-from formulations import checks
-from formulations.compute import matrices
 from formulations.compute.blocks import each, is_spread, total, view
 from formulations.compute.threads import using_threads
 from formulations.data import Dataset, Task
@@ -17,8 +15,7 @@ from formulations.errors import InputError
 from formulations.features import Explicit, Features, Implicit
 from formulations.kernels.base import FeatureMap, Kernel
 from formulations.kernels.lowrank import Nystroem
-from formulations.kernels.standard import Linear, Precomputed, as_kernel
-from formulations.kernels.stored import Stored
+from formulations.kernels.standard import Linear, as_kernel
 from formulations.types import Array, Matrix
 
 _DATA_ARGUMENTS = ("X", "y", "sample_weight")
@@ -53,7 +50,7 @@ class Model(Stated):
         embedding = self.data.cache.get("embedding")
         if embedding is None or embedding[0] is not self.kernel:
             fitted = self.kernel.fitted(self.data)
-            embedding = self.kernel, fitted, embed(fitted, self.data.X, self.data.precision)
+            embedding = self.kernel, fitted, embed(fitted, self.data.X)
             self.data.cache["embedding"] = embedding
         return embedding[1], embedding[2]
 
@@ -177,14 +174,8 @@ def _mapped(kernel: FeatureMap, X: Matrix) -> Features:
     return Explicit(kernel.transform(X))
 
 
-def embed(kernel: Kernel, X: Matrix, precision: float) -> Features:
+def embed(kernel: Kernel, X: Matrix) -> Features:
     """The features of the rows of X under a fitted kernel."""
     if isinstance(kernel, FeatureMap):
         return (view if isinstance(kernel, Linear) else each)(_mapped, kernel, X)
-    if isinstance(kernel, Precomputed):
-        K = matrices.dense(X)
-        return Implicit(Stored.given(K, precision), K.diagonal())
-    diagonal = kernel.diagonal(X)
-    if not diagonal.max() < checks.LARGEST**2:
-        raise InputError(f"kernel: {kernel!r} overflows on row {diagonal.argmax()}. Standardise X.")
-    return Implicit(kernel.gram(X, X), diagonal)
+    return Implicit.of(kernel, X)

@@ -171,7 +171,7 @@ class MarginModel(Model):
         if isinstance(self.kernel, Precomputed):
             return self.embedding.take(np.concatenate([np.arange(n), *parts]))
         points = matrices.stack([self.data.X, *parts])
-        return embed(self.fitted_kernel, points, self.data.precision)
+        return embed(self.fitted_kernel, points)
 
     def design(self) -> Features:
         """Φ for the data, and below it for each constraint."""

@@ -40,7 +40,7 @@ class KernelMatrix:
         with using_threads():
             data = Dataset.read(X, None, None, "unlabelled")
             fitted = as_kernel(kernel).fitted(data)
-            self._hold(data, fitted, embed(fitted, data.X, data.precision))
+            self._hold(data, fitted, embed(fitted, data.X))
 
     @classmethod
     def of(cls, data: Dataset, kernel: Kernel, features: Features) -> KernelMatrix:

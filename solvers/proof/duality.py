@@ -18,11 +18,17 @@ import numpy as np
 
 from formulations.compute.blocks import each, total, view
 from formulations.family import Point, Problem, Rows
+from formulations.features import Implicit
 from formulations.types import EPS, Array
 from solvers.proof import feasible
 from solvers.proof.certificate import DUALITY_GAP, Certificate, Condition, Gap
 
 WORST_ROWS = 5
+CENTRE_BEYOND = 1e3  # a column's mean, against its spread
+ASSUMED_RANK = (
+    "With no penalty to bound w, this takes the kernel matrix to have exactly the rank that it "
+    "shows in float64."
+)
 ROUNDINGS = 64  # that may pile up in an answer whose objective counts as 0
 
 Naming = Callable[[int], int | str]  # a row of the problem as a row of X, or in words
@@ -73,6 +79,7 @@ class Tally(NamedTuple):
     """The sums over the rows that the verdict needs."""
 
     combination: Array
+    combination_size: float  # Σ|βᵢ|‖φᵢ‖
     loss: float
     brackets: float
     doubt: float
@@ -93,14 +100,20 @@ def certify(problem: Problem, point: Point, tol: float, naming: Naming = int) ->
     """Judge a point. The conditions use it as given, and the gap a feasible point near it."""
     if not total(_non_finite, point.beta) == _non_finite(point.w) == _non_finite(point.b) == 0:
         return Checked(_not_a_number(problem, point, tol, naming), point, point.beta * np.nan)
+    features = problem.rows.features if problem.has_kernel else None
     with np.errstate(over="ignore", invalid="ignore"):
-        return _certify(problem, point, tol, naming)
+        if not isinstance(features, Implicit):
+            return _certify(problem, point, tol, naming)
+        original = features.original()
+        checked = _certify(problem.with_features(original), point, tol, naming)
+    features.adopt(original)
+    return checked
 
 
 def _certify(problem: Problem, point: Point, tol: float, naming: Naming) -> Checked:
     rows, root = problem.bare, math.sqrt(tol)
     in_range = view(_clipped, rows, point.beta)
-    given = _Measurement(problem, point._replace(beta=in_range))
+    given = _Measurement(problem, problem.centred(CENTRE_BEYOND), point._replace(beta=in_range))
     proven = _feasible_measurement(problem, given)
     gap = proven.gap()
     if not gap.gap + gap.rounding <= tol and (at_zero := _at_zero(problem, proven, tol)):
@@ -129,27 +142,42 @@ def _certify(problem: Problem, point: Point, tol: float, naming: Naming) -> Chec
         bound=proven.bound,
         conditions=conditions,
         rounding=gap.rounding,
-        notes=gap.notes,
+        notes=gap.notes + (ASSUMED_RANK,) * proven.assumes_rank,
+        matrix_rounding=proven.matrix_rounding / scale,
         row_gaps=view(_shares, given.state, scale),
     )
     return Checked(certificate, point, view(_values, given.state))
 
 
 class _Measurement:
-    """The objective and the parts of the gap at a point whose β is within its ranges."""
+    """The objective and the parts of the gap at a point whose β is within its ranges.
 
-    def __init__(self, problem: Problem, point: Point, u: Array | None = None) -> None:
-        self.problem, self.point = problem, point
+    u comes from the rows as the user gave them. Φᵀβ comes from the centred rows, where it is the
+    same for a balanced β, and an offset costs it no digits.
+    """
+
+    def __init__(
+        self,
+        problem: Problem,
+        centred: tuple[Problem, Array | None],
+        point: Point,
+        u: Array | None = None,
+    ) -> None:
+        self.problem, self.point, (self.centred, self.centre) = problem, point, centred
         w, b, beta = point
         self.state = each(_measure, problem.rows, w, b, beta, u)
-        self.tally = total(_tally, problem.rows, self.state, beta)
+        self.tally = total(_tally, self.centred.rows, self.state, beta)
         self.residual = problem.ridge * w - self.tally.combination
+        self.is_stationary = not problem.ridge  # whether Φᵀβ = 0 was shown
         if problem.ridge:
             self.penalty = problem.ridge * problem.squared_norm(w) / 2
             self.representer = problem.squared_norm(self.residual) / (2 * problem.ridge)
         else:
             self.penalty, self.representer = 0.0, 0.0
         self.objective = float(self.penalty + problem.totals @ b + self.tally.loss)
+
+    def at(self, point: Point, u: Array) -> _Measurement:
+        return _Measurement(self.problem, (self.centred, self.centre), point, u)
 
     @property
     def excess(self) -> float:
@@ -167,11 +195,41 @@ class _Measurement:
     @cached_property
     def rounding(self) -> float:
         """The error in P and in P − D, with what is left of Aβ ≠ totals and of Φᵀβ ≠ 0."""
-        left = np.abs(feasible.imbalance(self.problem, self.point.beta)[0]) @ np.abs(self.point.b)
-        if not self.problem.ridge:
-            left += abs(self.point.beta @ self.problem.rows.features.values(self.point.w))
-        summed = self.penalty + np.abs(self.problem.totals) @ np.abs(self.point.b) + self.tally.loss
-        return float(self.tally.doubt + left + EPS * summed + self.tally.variance**0.5)
+        problem, tally, (w, b, beta) = self.problem, self.tally, self.point
+        summed = self.penalty + np.abs(problem.totals) @ np.abs(b) + tally.loss
+        in_objective = EPS * summed + tally.variance**0.5
+        centred_b = b if self.centre is None else b + self.centre @ w
+        unbalanced = np.abs(feasible.imbalance(problem, beta)[0]) @ np.abs(centred_b)
+        return float(in_objective + tally.doubt + unbalanced + self._representer_rounding())
+
+    def _representer_rounding(self) -> float:
+        problem, residual = self.problem, self.residual
+        if not problem.ridge:
+            return abs(float(self.point.beta @ self.centred.rows.features.values(self.point.w)))
+        if self.is_stationary:
+            return 0.0
+        if problem.has_kernel:
+            return float(np.abs(residual) @ problem.rows.features.rounding(residual)) / 2
+        error = EPS * self.tally.combination_size
+        return float(error * (np.linalg.norm(residual) + error / 2) / problem.ridge)
+
+    @property
+    def matrix_rounding(self) -> float:
+        """A change E in K moves the optimum by ½βᵀEβ, or with no ridge by βᵀEw."""
+        if not self.problem.has_kernel:
+            return 0.0
+        moves, (w, _, beta) = self.problem.rows.features.matrix_rounding, self.point
+        if self.problem.ridge:
+            return moves(beta) / (2 * self.problem.ridge)
+        return math.sqrt(moves(beta) * moves(w))
+
+    @property
+    def assumes_rank(self) -> bool:
+        if not (self.problem.has_kernel and self.is_stationary and self.point.beta.any()):
+            return False
+        features = self.problem.rows.features
+        assert isinstance(features, Implicit)
+        return not (features.source and features.source.kernel.knows_span)
 
     def stationarity(self, scale: float, tolerance: float, naming: Naming) -> Condition:
         """How far w is from Φᵀβ, or with no ridge, Φᵀβ from 0."""
@@ -179,10 +237,9 @@ class _Measurement:
         if problem.ridge:
             residual = _root_share(self.representer, scale)
         else:
-            features = problem.rows.features
-            sizes = np.abs(self.point.beta) @ np.sqrt(features.diagonal)
-            floor = problem.beta_unit * problem.radius_squared**0.5
-            residual = features.squared_norm(self.residual) ** 0.5 / max(sizes, floor)
+            floor = self.centred.beta_unit * self.centred.radius_squared**0.5
+            size = max(self.tally.combination_size, floor)
+            residual = problem.squared_norm(self.residual) ** 0.5 / size
         if residual <= tolerance:
             return Condition(residual, tolerance)
         worst = Worst.of(np.abs(self.residual))
@@ -194,14 +251,16 @@ class _Measurement:
 def _feasible_measurement(problem: Problem, given: _Measurement) -> _Measurement:
     point = given.point
     beta = feasible.balanced(problem, point.beta)
-    if not problem.ridge:
+    if problem.l1 and not problem.ridge:
+        beta = feasible.within_l1(given.centred, point.w, beta)
+    elif not problem.ridge:
         beta = feasible.orthogonal(problem, beta)
     if beta is point.beta and not given.tally.broken:
         return given
     point, u = point._replace(beta=beta), view(_values, given.state)
     if given.tally.broken:
         point, u = feasible.satisfying(problem, point, u, given.state.noise)
-    moved = _Measurement(problem, point, u)
+    moved = given.at(point, u)
     if not feasible.is_balanced(problem, beta):
         moved.representer = math.inf  # no feasible β was found, so nothing is proven
     return moved
@@ -220,8 +279,8 @@ def _at_zero(problem: Problem, proven: _Measurement, tol: float) -> _Measurement
     beta = feasible.orthogonal(problem, beta) if problem.totals.any() else view(np.zeros_like, beta)
     if not feasible.is_balanced(problem, beta):
         return None
-    at_zero = _Measurement(problem, Point(w, b, beta), view(_values, proven.state))
-    at_zero.representer = at_zero.penalty  # Φᵀβ is 0
+    at_zero = proven.at(Point(w, b, beta), view(_values, proven.state))
+    at_zero.representer, at_zero.is_stationary = at_zero.penalty, True
     return at_zero
 
 
@@ -276,6 +335,7 @@ def _measure(rows: Rows, w: Array, b: Array, beta: Array, u: Array | None) -> Ro
 def _tally(rows: Rows, state: RowState, beta: Array) -> Tally:
     return Tally(
         combination=rows.features.combine(beta),
+        combination_size=float(np.abs(beta) @ np.sqrt(np.abs(rows.features.diagonal))),
         loss=state.loss,
         brackets=float(state.gaps.sum()),
         doubt=state.doubt,

@@ -11,11 +11,14 @@ import numpy as np
 from formulations.compute import matrices
 from formulations.compute.blocks import each, total
 from formulations.family import L1_ROWS, Point, Problem, Rows
-from formulations.features import Explicit, Features, Implicit
-from formulations.types import EPS, Array, Matrix
+from formulations.features import Explicit, Implicit
+from formulations.kernels.span import orthonormal
+from formulations.types import EPS, Array
 
 SUM_NOISE = 32 * EPS  # relative to the sum of the terms' sizes
 MOST_PROJECTED = 3_000
+MOST_PROJECTIONS = 6
+MOST_DENSE_ENTRIES = 2e8
 
 
 def imbalance(problem: Problem, beta: Array) -> tuple[Array, float]:
@@ -72,33 +75,54 @@ def _absorb(rows: Rows, beta: Array, excess: Array, tier: int, share: Array) -> 
     return rows.terms.clip(beta - sum(factor * room for factor, room in moves))
 
 
-def explicit_matrix(features: Features) -> Matrix:
-    if isinstance(features, Implicit):
-        return features.factor().L
+def within_l1(problem: Problem, w: Array, beta: Array) -> Array:
+    """A balanced β, shrunk until the rows of the L1 penalty can take up all of Φᵀβ.
+
+    Where wⱼ is 0, its optimal size is unknown, so the rounding of the sum must fit as well.
+    """
+    features, terms, _ = problem.rows
     assert isinstance(features, Explicit)
-    return features.matrix
+    rows, beta = problem.sections[L1_ROWS], beta.copy()
+    beta[rows] -= features.combine(beta)
+    noise = 2 * EPS * np.sqrt(matrices.combine_squares(features.matrix, beta**2))
+    needed = (np.abs(beta[rows]) + noise * (w == 0)) / terms.upper[rows]
+    return terms.clip(beta / max(1.0, needed.max()))
 
 
 def orthogonal(problem: Problem, beta: Array) -> Array:
-    """A balanced β moved so that Φᵀβ = 0 too, as the dual needs when there is no ridge."""
-    features, terms, A = problem.rows
-    if (l1_rows := problem.sections.get(L1_ROWS)) is not None:
-        beta = beta.copy()
-        beta[l1_rows] -= features.combine(beta)
-        return terms.clip(beta / max(1.0, np.abs(beta[l1_rows] / terms.upper[l1_rows]).max()))
+    """A balanced β moved so that Φᵀβ = 0 too, or zeros if no such β is near.
+
+    Nothing bounds w here, so Φᵀβ must vanish in an orthonormal basis, where no direction is small.
+    """
     used = np.flatnonzero(beta)
-    if len(used) == 0:
-        return beta
-    Z = np.hstack([matrices.dense(explicit_matrix(features.take(used))), A[:, used].T])
-    wanted = np.r_[np.zeros(Z.shape[1] - len(A)), problem.totals]
-    part, moved = terms.take(used), beta[used]
-    for _ in range(4):
-        sizes = np.abs(Z).T @ np.abs(moved) + np.finfo(float).tiny
-        if np.abs(residual := (Z.T @ moved - wanted) / sizes).max() <= SUM_NOISE:
+    if len(used) == 0 or (basis := _basis(problem, used, np.abs(beta).max())) is None:
+        return np.zeros(len(beta))
+    Q, offset = basis
+    part, moved = problem.rows.terms.take(used), beta[used]
+    for _ in range(MOST_PROJECTIONS):
+        residual = Q.T @ moved - offset
+        if np.abs(residual).max(initial=0) <= 4 * SUM_NOISE * np.linalg.norm(moved):
             return np.bincount(used, moved, len(beta))
         reach = np.sqrt(np.minimum(np.minimum(moved - part.lower, part.upper - moved), abs(moved)))
-        moved = part.clip(moved - reach * np.linalg.lstsq((Z / sizes).T * reach, residual)[0])
-    return np.zeros(len(beta))  # always feasible, and proves only that the optimum is at least 0
+        moved = part.clip(moved - reach * np.linalg.lstsq(Q.T * reach, residual)[0])
+    return np.zeros(len(beta))
+
+
+def _basis(problem: Problem, used: Array, size: float) -> tuple[Array, Array] | None:
+    """Q and q, where Qᵀβ = q means Φᵀβ = 0 and Aβ = totals. `size` is that of β."""
+    features, _, A = problem.rows.take(used)
+    if isinstance(features, Explicit) and not matrices.is_dense(X := features.matrix):
+        width = len(np.unique(X.indices))
+    else:
+        width = 0 if isinstance(features, Explicit) else len(used)
+    if len(used) * width > MOST_DENSE_ENTRIES:
+        return None
+    # The totals become one more row, at the origin, whose β is fixed at `size`.
+    Phi, A = np.pad(features.span(), ((0, 1), (0, 0))), np.c_[A, -problem.totals / size]
+    if (share := A.sum(axis=0))[:-1].any():
+        Phi -= np.outer(share, Phi[share[:-1].argmax()])  # exact where an offset is large
+    Q = orthonormal(np.hstack([Phi, A.T]))
+    return Q[:-1], -size * Q[-1]
 
 
 def satisfying(problem: Problem, point: Point, u: Array, noise: Array) -> tuple[Point, Array]:
@@ -148,8 +172,11 @@ def _projected(problem: Problem, point: Point, rows: Array, shortfall: Array) ->
     """The least change to (w, b) that adds `shortfall` to u on these rows."""
     features, _, A = problem.rows.take(rows)
     length = problem.radius_squared**0.5  # puts b in the units of w
-    factor = features.factor() if isinstance(features, Implicit) else None
-    Phi = factor.L if factor else matrices.dense(explicit_matrix(features))
+    if isinstance(features, Explicit):
+        factor, Phi = None, matrices.dense(features.matrix)
+    else:
+        assert isinstance(features, Implicit)
+        Phi = (factor := features.factor()).L
     step = np.linalg.lstsq(np.hstack([Phi, length * A.T]), shortfall)[0]
     dw, db = step[: Phi.shape[1]], length * step[Phi.shape[1] :]
     if factor:

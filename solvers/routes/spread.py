@@ -105,7 +105,7 @@ class SpreadRoute(Route):
 
 def _problem(model: MarginModel) -> Problem:
     data, features = model.data, model.embedding
-    size = embed(model.fitted_kernel, np.zeros((1, data.d)), data.precision).size
+    size = embed(model.fitted_kernel, np.zeros((1, data.d))).size
     if size > MOST_FEATURES:
         raise InputError(
             f"X has {size:,} features, and on a cluster the limit is {MOST_FEATURES:,}, since "
