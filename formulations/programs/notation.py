@@ -18,8 +18,8 @@ def statement(model: MarginModel, form: str) -> Statement:
     shown = [Line(word, Math.of(formula)) for word, formula in lines]
     if model.classes is not None and model.classes.tolist() != [-1, 1]:
         negative, positive = model.classes.tolist()
-        words = Math.words(f"+1 for {positive!r}, and −1 for {negative!r}")
-        shown.append(Line("", Math.of("y = {}", words)))
+        words = Math.words(f"for {positive!r}, and −1 for {negative!r}")
+        shown.append(Line("", Math.of("y = +1  {}", words)))
     return Statement(f"{model.title()}, {form}", shown)
 
 

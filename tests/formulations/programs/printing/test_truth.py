@@ -147,7 +147,7 @@ def bounded(e):
     return e / positive(e)
 
 
-# Each makes an expression of one shape from others: s() is a scalar, x() a vector, and M() a matrix.
+# Each makes an expression from others: s() is a scalar, x() a vector, and M() a matrix.
 SCALARS = """cp.sum(x()); cp.sum(M()); x() @ x(); x()[2]; x()[-1]; M()[1, 2]; cp.max(x())
     cp.norm(x()); cp.norm1(x()); cp.norm_inf(x())
     cp.pnorm(x(), 3); cp.norm(M(), 'fro')
