@@ -71,10 +71,15 @@ class Scatter(ABC):
     @staticmethod
     def of(features: Features, data: Dataset) -> Scatter:
         require_size(features, data)
+        scatter: Scatter
         if _is_tall(features, data):
             assert isinstance(features, Explicit)
-            return OverFeatures(features, Classes(data))
-        return OverRows(features, Classes(data))
+            scatter = OverFeatures(features, Classes(data))
+        else:
+            scatter = OverRows(features, Classes(data))
+        # The checker reads these after the solver has.
+        scatter.within.flags.writeable = scatter.between.flags.writeable = False
+        return scatter
 
     @abstractmethod
     def beta(self, z: Any) -> Any:

@@ -71,13 +71,16 @@ class KLDA(Model):
         N[np.diag_indices_from(N)] += self.ridge / np.where(present, self.data.weight, 1.0)
         return B @ B.T, N
 
-    def primal(self) -> ModelProgram:
+    def primal(self, *, explicit: bool = False) -> ModelProgram:
         """minimise ‖K_cᵀβ‖² + ridge·‖β‖² subject to (μ₁ − μ₀)ᵀβ = 2, whose value is 4/J.
 
         With c classes β has c − 1 columns, each with its own contrast of the means; together
         they span the directions. With weights or explicit features the variable is `z`, in which
-        the problem has this same form, and `beta` and `w` are expressions in it.
+        the problem has this same form, and `beta` and `w` are expressions in it. With
+        `explicit`, the features are the kernel's own.
         """
+        if explicit:
+            return self.replace(kernel=self.kernel.explicit()).primal()
         require_room(self.features())
         scatter, parameters = self.scatter(), new_parameters(self.parameters)
         G, B = scatter.within, scatter.between

@@ -22,7 +22,8 @@ from solvers.proof.eigen import Witness
 TILE = 512
 MOST_REFINEMENTS = 12
 SETTLED = 1e-11  # a correction this small, against the answer, ends the refinement
-NEGLIGIBLE = 1e-7  # of the largest √λ: such a direction is rounding, not a discriminant
+NEGLIGIBLE = 1e-7  # of the largest √λ, and of 1: such a direction sets nothing apart
+DEPENDENT = 1e-14  # of the longest column: a part this short is rounding
 
 
 class _OutOfTime(Exception):
@@ -105,11 +106,13 @@ def _length(witness: Witness, ridge: float) -> float:
 
 def directions(scatter: Scatter, ridge: float, span: Array) -> Array:
     """The best directions in the span of some columns (Rayleigh and Ritz), each with zᵀNz = 1."""
-    stacked = np.vstack([scatter.within @ span, math.sqrt(ridge) * span])
-    _, lengths, turn = np.linalg.svd(stacked, full_matrices=False)
-    if not lengths[0]:
+    if not span.any():
         return span
-    kept = lengths > NEGLIGIBLE * lengths[0]
-    basis = span @ (turn[kept].T / lengths[kept])
+    basis = span
+    for _ in range(2):  # the first pass leaves a short part's rounding in, much enlarged
+        stacked = np.vstack([scatter.within @ basis, math.sqrt(ridge) * basis])
+        _, lengths, turn = np.linalg.svd(stacked, full_matrices=False)
+        kept = lengths > DEPENDENT * lengths[0]
+        basis = basis @ (turn[kept].T / lengths[kept])
     _, roots, turn = np.linalg.svd(scatter.between.T @ basis, full_matrices=False)
-    return np.asarray(basis @ turn[roots >= NEGLIGIBLE * roots[0]].T)
+    return np.asarray(basis @ turn[roots >= NEGLIGIBLE * min(roots[0], 1)].T)

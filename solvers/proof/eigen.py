@@ -1,8 +1,9 @@
 """The checker of Mz = λNz, where M = BBᵀ and N = GᵀG + ridge·I. It is arithmetic only.
 
-All the eigenvalues add up to trace(N⁻¹M) = ‖B‖², in the norm of N⁻¹. Any way of writing
-B = GᵀT + ridge·X + E bounds that norm from above, with no inverse and without forming N. Directions
-whose Rayleigh quotients add up to the bound leave no room for a larger eigenvalue elsewhere.
+The eigenvalues are the squares of B's singular values in the norm of N⁻¹. Any way of writing
+B = GᵀT + ridge·X + E bounds each of them from above, with no inverse and without forming N. The
+directions' own span bounds each from below. The two must meet for every eigenvalue, since a small
+one hides in the sum, and its direction may be all that tells two classes apart.
 """
 
 from __future__ import annotations
@@ -14,7 +15,7 @@ import numpy as np
 
 from formulations.scatter import OverFeatures, Scatter
 from formulations.types import EPS, Array
-from solvers.proof.certificate import Certificate, Condition
+from solvers.proof.certificate import Certificate, Condition, Gap
 
 EIGENPROBLEM = "the generalised eigenproblem, through the factors of M and N"
 
@@ -46,36 +47,63 @@ def certify_directions(
         note = "A direction is 0, or holds NaN or inf."
         return Certificate(EIGENPROBLEM, math.nan, tol, math.nan, math.nan, {}, notes=(note,))
     z, apart, in_N = z / lengths, apart / lengths, in_N / np.outer(lengths, lengths)
-    eigenvalues = (apart**2).sum(axis=0)
-    J = float(np.trace(apart @ np.linalg.pinv(in_N, 1e-8, hermitian=True) @ apart.T))
+    quotients = (apart**2).sum(axis=0)
+    lower = _ritz_values(apart, in_N)
+    J = float(lower.sum())
 
     X, T = witness
     E = scatter.between - witness.image(scatter, ridge)
-    floor = _floor(scatter, ridge) if np.vdot(E, E) > 1e-6 * tol * ridge * J else None
-    bound = _inverse_norm(T, X, E, ridge, floor) ** 2
+    if not np.isfinite(E).all():
+        return Certificate(EIGENPROBLEM, math.inf, tol, J, math.inf, {})
+    floor = _floor(scatter, ridge) if np.vdot(E, E) > 1e-6 * tol * ridge * min(J, 1) else None
+    upper = _singular_bounds(T, X, E, ridge, floor) ** 2
+    bound = float(upper.sum())
 
     # Mz − λNz, written in the same three parts.
-    c, scaled = scatter.between.T @ z, eigenvalues * z
+    c, scaled = scatter.between.T @ z, quotients * z
     parts = T @ c - scatter.within @ scaled, X @ c - scaled, E @ c
-    residual = _inverse_norm(*parts, ridge, floor) / bound
+    residual = float(np.linalg.norm(_singular_bounds(*parts, ridge, floor))) / bound
     overlap = np.abs(in_N - np.eye(len(in_N))).max()
-    gap = abs(bound - J) / bound
+    rounding = _rounding(scatter, z, quotients)
+    missed = max(spectra_apart(upper, lower), spectra_apart(upper, quotients, rounding))
     conditions = {
         "eigen_residual": Condition(residual, 2 * root),
         "orthogonality": Condition(float(overlap), root),
-        "top_eigenvalues": Condition(float(abs(bound - eigenvalues.sum()) / bound), tol),
+        "top_eigenvalues": Condition(missed, tol),
     }
-    rounding = _rounding(scatter, z, eigenvalues, bound)
-    return Certificate(EIGENPROBLEM, gap, tol, J, bound, conditions, rounding)
+    gap = Gap.of(J, bound, 0.0, float(rounding.sum()))
+    return Certificate(EIGENPROBLEM, gap.gap, tol, J, bound, conditions, gap.rounding)
 
 
-def _inverse_norm(T: Array, X: Array, E: Array, ridge: float, floor: Array | None) -> float:
-    """An upper bound on GᵀT + ridge·X + E in the norm of N⁻¹, given N ⪰ diag(floor)²."""
-    norm, root = np.linalg.norm, math.sqrt(ridge)
-    bound = math.hypot(norm(T), norm(root * X + E / root))
+def spectra_apart(first: Array, second: Array, rounding: Array | float = 0.0) -> float:
+    """The largest relative difference between eigenvalues of the same rank. A missing one is 0.
+
+    An eigenvalue is a ratio of scatters, with no units. One below both 1 and the largest is held
+    against the smaller of those two, so that a direction which sets nothing apart may be left out.
+    """
+    ours, theirs, errors = np.zeros((3, max(len(first), len(second))))
+    order = np.argsort(-second)
+    ours[: len(first)], theirs[: len(second)] = np.sort(first)[::-1], second[order]
+    errors[: len(second)] = np.broadcast_to(rounding, len(second))[order]
+    larger = np.maximum(ours, theirs)
+    return float(((np.abs(ours - theirs) + errors) / np.maximum(larger, min(larger[0], 1))).max())
+
+
+def _ritz_values(apart: Array, in_N: Array) -> Array:
+    """The eigenvalues within the directions' span. A direction that repeats another adds none."""
+    lengths, turn = np.linalg.eigh(in_N)
+    kept = lengths > 1e-8 * lengths[-1]
+    return np.asarray(np.linalg.svdvals(apart @ (turn[:, kept] / np.sqrt(lengths[kept]))) ** 2)
+
+
+def _singular_bounds(T: Array, X: Array, E: Array, ridge: float, floor: Array | None) -> Array:
+    """Bounds on the singular values of GᵀT + ridge·X + E in N⁻¹'s norm, given N ⪰ diag(floor)²."""
+    svdvals, root = np.linalg.svdvals, math.sqrt(ridge)
+    bounds = svdvals(np.vstack([T, root * X + E / root]))
     if floor is None:
-        return bound
-    return min(bound, math.hypot(norm(T), root * norm(X)) + float(norm(E / floor[:, None])))
+        return bounds
+    without_E = svdvals(np.vstack([T, root * X]))
+    return np.asarray(np.minimum(bounds, without_E + np.linalg.norm(E / floor[:, None])))
 
 
 def _floor(scatter: Scatter, ridge: float) -> Array | None:
@@ -89,13 +117,11 @@ def _floor(scatter: Scatter, ridge: float) -> Array | None:
     return np.asarray(scales * least**0.5) if least > 0 else None
 
 
-def _rounding(scatter: Scatter, z: Array, eigenvalues: Array, bound: float) -> float:
-    """An estimate of J's relative error, from independent errors in the rows' projections."""
-    classes, total = scatter.classes, 0.0
-    present = np.count_nonzero(classes.weight)
+def _rounding(scatter: Scatter, z: Array, eigenvalues: Array) -> Array:
+    """An estimate of each eigenvalue's error, from independent errors in the rows' projections."""
+    classes, columns = scatter.classes, np.ascontiguousarray(scatter.weights(z).T)
     reach = np.linalg.norm(classes.contrasts / np.sqrt(classes.sizes)[:, None], 2)
-    for w, eigenvalue in zip(np.ascontiguousarray(scatter.weights(z).T), eigenvalues, strict=True):
-        squares = classes.weight @ scatter.features.rounding(w) ** 2
-        typical = math.sqrt(squares / present)
-        total += eigenvalue * (2 * typical + squares) + 2 * typical * reach * math.sqrt(eigenvalue)
-    return float(total / bound)
+    squares = np.array([classes.weight @ scatter.features.rounding(w) ** 2 for w in columns])
+    typical = np.sqrt(squares / np.count_nonzero(classes.weight))
+    in_N, in_M = 2 * typical + squares, 2 * typical * reach * np.sqrt(eigenvalues)
+    return np.asarray(eigenvalues * in_N + in_M)

@@ -22,8 +22,8 @@ from solvers.discriminant.factorisation import directions, witnesses
 from solvers.discriminant.solution import project
 from solvers.discriminant.solve import DiscriminantSolve
 from solvers.native.engine import Native
-from solvers.proof.certificate import Certificate, Condition
-from solvers.proof.eigen import certify_directions
+from solvers.proof.certificate import Certificate, Condition, objectives_apart
+from solvers.proof.eigen import certify_directions, spectra_apart
 from solvers.proof.representer import RepresenterCheck, measure_representer
 from solvers.routes.base import Given, Route, Solver, model_of
 from solvers.search import Search
@@ -93,10 +93,6 @@ class DiscriminantRoute(Route):
         """Directions that share an eigenvalue can turn, but the decision values cannot."""
         if first.f.shape != second.f.shape:
             raise InputError("The solutions have different classes. Compare them on the same data.")
-        J = max(first.objective, second.objective)
-        spectra = np.zeros((2, len(first.centroids)))
-        for spectrum, solution in zip(spectra, (first, second), strict=True):
-            spectrum[: len(solution.eigenvalues)] = solution.eigenvalues
         root = np.sqrt((first.model or second.model).data.weight)[:, None]
         ours, theirs = (root * solution.f.reshape(len(root), -1) for solution in (first, second))
         # f is within √tol in the norm of N, where a unit direction's own spread may be far below 1.
@@ -104,8 +100,8 @@ class DiscriminantRoute(Route):
         apart = np.linalg.norm(ours - theirs, axis=1)
         change = float(np.linalg.norm(apart) / (np.linalg.norm(ours) + unit))
         return {
-            "objective": Condition(abs(first.objective - second.objective) / J, 2 * tol),
-            "eigenvalues": Condition(float(np.ptp(spectra, axis=0).max() / J), 2 * tol),
+            "objective": objectives_apart(first.certificate, second.certificate, tol),
+            "eigenvalues": Condition(spectra_apart(first.eigenvalues, second.eigenvalues), 2 * tol),
             "f": Condition(change, 4 * math.sqrt(tol), (int(apart.argmax()),)),
         }
 

@@ -163,7 +163,7 @@ class TestTheChecker:
     def test_mixed_or_repeated_directions_fail(self, kernel):
         model = mk.KLDA(*blobs(classes=3), kernel=kernel)
         beta = mk.solve(model).beta
-        assert mk.check_kkt(model, beta=beta @ [[1, 1], [1, -1]]).broken == ("eigen_residual",)
+        assert "eigen_residual" in mk.check_kkt(model, beta=beta @ [[1, 1], [1, -1]]).broken
         assert "orthogonality" in mk.check_kkt(model, beta=beta[:, [0, 0]]).broken
 
     def test_a_wrong_threshold_or_direction_fails(self, kernel):
@@ -277,3 +277,12 @@ def test_the_time_limit_is_kept():
 def test_refusals(call, message):
     with pytest.raises(mk.InputError, match=message):
         call()
+
+
+def test_the_primal_over_a_kernels_own_features_has_a_w():
+    model = mk.KLDA(*blobs(), kernel=mk.Polynomial(2))
+    program = model.primal(explicit=True)
+    solution = mk.solve(program)
+    assert solution.objective == pytest.approx(mk.solve(model).objective)
+    assert program.variables["w"].value.shape == solution.w.shape
+    assert mk.check_representer(solution)
