@@ -127,6 +127,11 @@ class Problem:
     def has_kernel(self) -> bool:
         return isinstance(self.rows, Rows) and isinstance(self.rows.features, Implicit)
 
+    @property
+    def has_free_margin(self) -> bool:
+        """Whether nothing in the data's terms sets the size of f, as under ν with no targets."""
+        return bool(self.totals.any()) and not self.rows.terms.target[self.data_rows].any()
+
     def row_units(self) -> Array:
         """The size of a typical u on each row. A constraint on w has units of its own."""
         lengths = np.sqrt(self.rows.features.diagonal / self.radius_squared)

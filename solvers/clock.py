@@ -17,6 +17,10 @@ from formulations.compute.threads import stop_if_abandoned
 QUIET_SECONDS = 2.0
 
 
+class OutOfTimeError(Exception):
+    """Ends a step that is only part done. The method that began it keeps its last whole one."""
+
+
 class Clock:
     """A context in which a bar appears once the job has taken two seconds.
 
@@ -49,6 +53,10 @@ class Clock:
     def expired(self) -> bool:
         stop_if_abandoned()
         return self.remaining <= 0 or self.steps >= self.most_steps
+
+    def stop_if_expired(self) -> None:
+        if self.expired:
+            raise OutOfTimeError
 
     def quiet(self) -> Clock:
         """A clock with the same deadline and no bar, for a part of the job."""

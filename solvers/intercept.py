@@ -41,7 +41,7 @@ def best_intercepts(problem: Problem, w: Array) -> Array:
     if not np.isfinite(u).all():
         return b
     strongest = problem.capacity if problem.capacity < math.inf else problem.beta_unit
-    anchor, stiffness = np.zeros(len(u)), 1e18 * strongest / problem.unit
+    anchor, stiffness = np.zeros(len(u)), min(1e18 * float(strongest) / problem.unit, 1e200)
     reach = 2 * np.abs(terms.target - u).max() + terms.absolute.max() + 50 * problem.unit
     for k, line in enumerate(A):
         ends = []

@@ -13,6 +13,7 @@ import numpy as np
 from formulations.compute.blocks import view
 from formulations.errors import InputError
 from formulations.family import Point, Problem, Rows
+from formulations.features import Explicit
 from formulations.models.margin import MarginModel
 from formulations.programs.design import Design
 from formulations.programs.model_program import ModelProgram
@@ -27,9 +28,12 @@ from solvers.native.systems import MOST_FEATURES
 from solvers.polish import polish, settled, snapped_to_bounds
 from solvers.proof.duality import Checked
 from solvers.report import check, solution_of
-from solvers.search import Search, absolute, stake_of
+from solvers.search import Search, absolute, rank, stake_of
 from solvers.solution import MarginSolution
+from solvers.steep import cleared
 from solvers.warm_start import starting_point
+
+SMALLEST = 1e-150  # whose square is safely a float64
 
 
 class MarginSolve:
@@ -40,6 +44,7 @@ class MarginSolve:
         self.model, self.search, self.problem = model, search, problem or model.problem()
         self.checked: Checked | None = None
         self._refuted = False
+        _require_range(self.problem)
         if model.limits:
             refute_constraints(model, self.problem)
         if self.problem.capacity == np.inf and model.fitted_kernel.separates_all:
@@ -75,14 +80,17 @@ class MarginSolve:
         return replace(solution, objective=objective, title=f"{solution.title}, {program.form}")
 
     def _natively(self, engine: Native, warm_start: Any) -> None:
-        problem = self.problem = engine.prepared(self.problem)
+        problem = engine.prepared(self.problem)
+        if problem.has_kernel:  # the checker reads past a cache, but would read a copy of X
+            self.problem = problem
         start = None if warm_start is None else starting_point(self.model, problem, warm_start)
         try:
-            for status, point in engine.candidates(problem, start, self.search):
-                self._offer(engine.name, status, point)
-                if self.search.over:
-                    return
-        except FloatingPointError as error:
+            with np.errstate(all="ignore"):  # an overflow spoils an answer, and the checker sees it
+                for status, point in engine.candidates(problem, start, self.search):
+                    self._offer(engine.name, status, point)
+                    if self.search.over:
+                        return
+        except (ArithmeticError, np.linalg.LinAlgError) as error:
             self.search.record(engine.name, f"error: {error}")
 
     def _through_cvxpy(self, program: ModelProgram, solver: Backend | None) -> Twin | None:
@@ -109,7 +117,7 @@ class MarginSolve:
 
     def _polish_and_offer(self, solver: str, status: str, point: Point) -> None:
         if all(np.isfinite(part).all() for part in point):
-            exact = polish(self.problem, point, DEFAULT_MEMORY)
+            exact = polish(self.problem, point, DEFAULT_MEMORY, self.search.clock)
             if exact is not None and self._offer(solver, status, exact):
                 return
             point = snapped_to_bounds(self.problem, point)
@@ -119,6 +127,8 @@ class MarginSolve:
         """Check a point. True if it ends the search."""
         model, problem, search = self.model, self.problem, self.search
         checked = check(model, problem, settled(problem, point), search.tol)
+        if not checked.certificate.ok and (moved := cleared(problem, checked.point, checked.u)):
+            checked = min(checked, check(model, problem, moved, search.tol), key=_rank)
         stake = family_stake(problem, checked)
         if self._may_be_constant(checked, stake) and not search.clock.expired:
             constant = self._constant.proven_near(point.beta)
@@ -163,6 +173,23 @@ class MarginSolve:
     def _result(self) -> MarginSolution:
         solution: MarginSolution = self.search.result()
         return solution
+
+
+def _require_range(problem: Problem) -> None:
+    """Refuse a problem whose squares underflow, where any w would look like 0."""
+    features = problem.rows.features
+    vanishing = features.diagonal.max() < SMALLEST**2
+    if vanishing and isinstance(features, Explicit) and abs(features.matrix).max() > 0:
+        raise InputError(f"X: its entries are all below {SMALLEST:g} in size. Standardise X.")
+    if (size := problem.beta_unit * problem.radius_squared**0.5) < SMALLEST:
+        raise InputError(
+            f"C and X give w a size of about {size:.0e}, and float64 cannot square a number "
+            f"below {SMALLEST:g}. Raise C, nu or the weights, or standardise X."
+        )
+
+
+def _rank(checked: Checked) -> tuple[bool, float]:
+    return rank(checked.certificate)
 
 
 def family_stake(problem: Problem, checked: Checked) -> float:

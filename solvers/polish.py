@@ -15,6 +15,7 @@ from formulations.family import L1_ROWS, Point, Problem
 from formulations.features import Explicit, Implicit
 from formulations.models.nu import top_up
 from formulations.types import EPS, Array
+from solvers.clock import Clock, OutOfTimeError
 from solvers.intercept import central_intercepts
 from solvers.native.systems import Systems
 from solvers.proof.feasible import balanced
@@ -27,15 +28,16 @@ def polish(
     problem: Problem,
     point: Point,
     memory: float,
+    clock: Clock,
     budget: float = math.inf,
     guesses: int = MOST_GUESSES,
 ) -> Point | None:
-    """The exact solution near `point`, or None if the guesses do not settle.
+    """The exact solution near `point`, or None if the guesses do not settle in time.
 
     `budget` bounds the cost of each factorisation.
     """
     rows, terms = problem.rows, problem.rows.terms
-    systems = Systems(problem, memory)
+    systems = Systems(problem, memory, clock)
     w, b, beta = point._replace(beta=terms.clip(point.beta))
     size = _size(problem, beta)
     u, guess = rows.values(w, b), None
@@ -46,10 +48,13 @@ def polish(
         if previous is not None and np.array_equal(guess, previous) and not terms.has_entropy:
             break
         cost = min(systems.costs(rows, int(np.count_nonzero(free)))[:2])
-        if cost > budget or cost == math.inf:
+        if cost > budget or cost == math.inf or clock.expired:
             return None
         before = u
-        w, b, beta = _solve_guess(problem, systems, Point(w, b, beta), response, rate, size)
+        try:
+            w, b, beta = _solve_guess(problem, systems, Point(w, b, beta), response, rate, size)
+        except OutOfTimeError:
+            return None
         u = rows.values(w, b)
         if not np.isfinite(u).all():
             return None

@@ -16,6 +16,7 @@ from solvers.constant import cancels, constant_note
 from solvers.intercept import best_intercepts, shift_intervals
 from solvers.proof.certificate import Certificate
 from solvers.proof.duality import Checked, certify
+from solvers.proof.own_loss import with_own_loss
 from solvers.solution import MarginSolution, snap_to_zero
 
 ROUNDING = 1e-13  # a slack this small, against a typical f, is reported as 0
@@ -45,7 +46,7 @@ def check(model: MarginModel, problem: Problem, point: Point, tol: float) -> Che
                 return f"w[{k}]" if name == L1_ROWS else f"{name}[{model.limits[name].entries[k]}]"
         return row % model.data.n
 
-    checked = certify(problem, point, tol, naming)
+    checked = with_own_loss(model, certify(problem, point, tol, naming))
     certificate, gaps = checked.certificate, checked.certificate.row_gaps
     if isinstance(gaps, np.ndarray) and len(gaps) != model.data.n:
         certificate = replace(certificate, row_gaps=folded(model, problem, gaps)[: model.data.n])

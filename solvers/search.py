@@ -45,7 +45,8 @@ def _shortfall(certificate: Certificate) -> float:
     return math.inf if math.isnan(shortfall) else shortfall
 
 
-def _rank(certificate: Certificate) -> tuple[bool, float]:
+def rank(certificate: Certificate) -> tuple[bool, float]:
+    """A key that sorts the better certificate first."""
     return not certificate.ok, _shortfall(certificate)
 
 
@@ -86,7 +87,7 @@ class Search:
             allowed = self.tol * stake * (1 if sharpening else SLACK)
             sharp = not absolute(certificate, certificate.gap) > allowed
             self.finished = sharp or certificate.gap <= certificate.rounding
-        if self.finished or earlier is None or _rank(certificate) <= _rank(earlier):
+        if self.finished or earlier is None or rank(certificate) <= rank(earlier):
             self.best = certificate, solver, build
         if sharpening and earlier is not None and not self.finished:
             self._idle = (
@@ -158,5 +159,5 @@ class Search:
         return "failed", (
             f"No answer was certified to tol = {self.tol:g}: {tried}. "
             + f"The best breaks {', '.join(broken)}. " * bool(broken)
-            + 'Try mk.solve(model) with solver="auto", or standardise X.'
+            + 'Try mk.solve(model) with solver="auto", or standardise X, or lower C.'
         )

@@ -137,6 +137,14 @@ class MarginModel(Model):
         mass, first, size, _ = total(_moments, y, weight, 0.0)
         spread = (total(_moments, y, weight, self.intercept * first / mass)[3] / mass) ** 0.5
         size /= mass
+        if self.loss.dual() is not None and self.term.reach(np.inf) < np.inf:
+            # Under a loss with a bounded slope, f follows the bulk of the targets.
+            sample = np.concatenate(total(_sampled, y, weight))
+            centre = np.median(sample) if self.intercept else 0.0
+            apart = np.abs(sample - centre)
+            apart = apart[apart > 1e-12 * abs(centre)]
+            if len(apart) and (bulk := 10 * float(np.median(apart))) < spread:
+                return bulk
         return float(spread if spread > 1e-12 * size else size or 1.0)
 
     @property
@@ -234,6 +242,11 @@ class MarginModel(Model):
         scales, radius = np.sqrt(np.where(squares > 0, squares, 1.0)), squares.sum() ** 0.5 or 1.0
         pull = self.C * self.term.reach(self.unit) / self.penalty.l1  # of a row, against the L1's
         return np.asarray(scales / (pull if pull < np.inf else 1e3 / radius))
+
+
+def _sampled(y: Array, weight: Array) -> list[Array]:
+    present = y[weight > 0]
+    return [present[:: max(1, len(present) // 1024)]]
 
 
 def _moments(y: Array, weight: Array, centre: float) -> tuple[Any, ...]:

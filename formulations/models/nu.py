@@ -15,6 +15,7 @@ import numpy as np
 
 from formulations import checks
 from formulations.errors import InputError
+from formulations.family import Problem
 from formulations.losses import TUBE_FORM, Epigraph, EpsilonInsensitive, Hinge, tube
 from formulations.models.margin import MarginModel
 from formulations.programs.dual import Multipliers
@@ -50,7 +51,19 @@ class _FreeMargin(NuModel):
     def unit(self) -> float:
         """No margin is given, so take what one typical multiplier does to f."""
         weight = self.data.weight
-        return float(weight @ self.embedding.diagonal / np.count_nonzero(weight)) or 1.0
+        return float(weight @ self.embedding.diagonal / weight.sum() * self._capacity) or 1.0
+
+    @property
+    def _capacity(self) -> float:
+        """The size that a typical α can reach."""
+        weight = self.data.weight
+        return min(float(weight.sum() / np.count_nonzero(weight)), self.budget)
+
+    def problem(self, *, split: bool = False) -> Problem:
+        """The unit is taken about the data's mean, where the intercept can take up an offset."""
+        problem = super().problem(split=split)
+        unit = problem.centred(beyond=1.0)[0].radius_squared * self._capacity
+        return replace(problem, unit=unit, capacity=self._capacity)
 
     def risk(self, f: Any, parameters: Mapping[str, Any]) -> Epigraph:
         rho = cp.Variable(name="rho")

@@ -10,7 +10,7 @@ import numpy as np
 from formulations.compute.blocks import each, total, view
 from formulations.family import Problem, Rows
 from formulations.types import EPS, Array
-from solvers.clock import Clock
+from solvers.clock import Clock, OutOfTimeError
 from solvers.native import newton_rows as on_rows
 from solvers.native.newton_rows import State
 from solvers.native.systems import OverFeatures, System, Systems
@@ -69,10 +69,14 @@ class Descent:
         for _ in range(MOST_STEPS):
             if (residual := self._residual()) <= negligible:
                 return residual
-            system = setting.kept or setting.systems.build(
-                self.rows, view(on_rows.rate, self.state), 1e-7 * self.stiffness
-            )
-            dw, db, _ = system.solve(self.g_w, self.g_b)
+            try:
+                setting.clock.stop_if_expired()
+                system = setting.kept or setting.systems.build(
+                    self.rows, view(on_rows.rate, self.state), 1e-7 * self.stiffness
+                )
+                dw, db, _ = system.solve(self.g_w, self.g_b)
+            except OutOfTimeError:
+                break
             previous, (decrement, length, moved) = decrement, self.step(dw, db, leash)
             if not decrement > 0:
                 return 0.0
@@ -108,11 +112,16 @@ class Descent:
         problem = self.problem
         if problem.has_kernel or not (problem.ridge or problem.l1):
             return math.inf
-        balancing = np.abs(self.g_b).sum() * problem.radius_squared**0.5
+        imbalance = np.abs(self.g_b).sum()
+        balancing = imbalance * problem.radius_squared**0.5
+        # Under a small C the rows that take up an imbalance hardly move w, but are off their kinks.
+        off_kink = imbalance * (imbalance / problem.capacity) * problem.unit / 2
         if not problem.ridge:
             # The checker shrinks β until Φᵀβ is within the L1 weight, and the bound with it.
-            return float(self.setting.scale * (np.abs(self.g_w).max() + balancing) / problem.l1)
-        return float((math.sqrt(self.g_w @ self.g_w) + balancing) ** 2 / (2 * problem.ridge))
+            shrunk = self.setting.scale * (np.abs(self.g_w).max() + balancing) / problem.l1
+            return float(max(shrunk, off_kink))
+        in_w = (math.sqrt(self.g_w @ self.g_w) + balancing) ** 2 / (2 * problem.ridge)
+        return float(max(in_w, off_kink))
 
     def _search(
         self, du: Array, decrement: float, curvature: float, leash: float

@@ -15,6 +15,7 @@ from formulations.kernels.standard import Linear
 from formulations.kernels.stored import CACHE_ABOVE
 from formulations.types import Array
 from solvers.clock import Clock
+from solvers.native.conditioning import in_found_unit, reaches, without_wild_targets
 from solvers.native.coordinate import CoordinateDescent
 from solvers.native.growing import GROWING_ROWS
 from solvers.native.newton import Newton
@@ -26,6 +27,7 @@ from solvers.search import Search
 
 DEFAULT_MEMORY = 2**30
 CENTRE_BEYOND = 8.0
+MOST_UNITS = 5  # in which a ν form is tried
 SMALL = 400  # rows, up to which SMO on a linear problem beats the overhead of Newton's steps
 POLISH_ENTRIES = 50_000  # problems up to this size are always finished exactly
 
@@ -81,8 +83,28 @@ class Native:
         inner, centre = problem.centred(CENTRE_BEYOND)
         if centre is not None and start is not None:
             start = start._replace(b=start.b + centre @ start.w)
-        for note, point in self._run(inner, start, search):
+        for note, point in self._conditioned(inner, start, search):
             yield note, point if centre is None else point._replace(b=point.b - centre @ point.w)
+
+    def _conditioned(
+        self, problem: Problem, start: Point | None, search: Search
+    ) -> Iterator[tuple[str, Point]]:
+        """Run on a better conditioned form, and start again if an answer shows that it is not."""
+        if (tamed := without_wild_targets(problem)) is not problem:
+            for note, point in self._run(tamed, start, search):
+                if reaches(tamed, problem, point) and not search.clock.expired:
+                    break
+                yield note, point
+            else:
+                return
+        for _ in range(MOST_UNITS):
+            for note, point in self._run(problem, start, search):
+                yield note, point
+                if rescaled := in_found_unit(problem, point):
+                    problem, start = rescaled, point
+                    break
+            else:
+                return
 
     def _run(
         self, problem: Problem, start: Point | None, search: Search
@@ -96,7 +118,9 @@ class Native:
                 last_resort = note, _ = f"{run.name}, {run.steps} steps", point
                 if not run.stalled or search.clock.expired:
                     yield note, point
-                elif run.gap < 1e-2 and (exact := _polished(problem, point, memory, run.work)):
+                elif run.gap < 1e-2 and (
+                    exact := _polished(problem, point, memory, search.clock, run.work)
+                ):
                     yield f"{note}, polished", exact
             if last_resort and (problem.has_kernel or run.gap <= 0.1):
                 start = last_resort[1]
@@ -120,19 +144,21 @@ def _by_newton(
             # Under a kernel or with no ridge, Φᵀβ must be right to the last digit.
             delicate = problem.has_kernel or not problem.ridge
             needed = delicate and not problem.rows.terms.has_entropy
-            if exact := _polished(problem, point, memory, math.inf if needed else 0.0):
+            if exact := _polished(problem, point, memory, clock, math.inf if needed else 0.0):
                 yield f"{note}, polished", exact
         beta = problem.rows.terms.clip(point.w) if problem.has_kernel else point.beta
         yield note, point._replace(beta=balanced(problem, beta))
 
 
-def _polished(problem: Problem, point: Point, memory: float, budget: float) -> Point | None:
+def _polished(
+    problem: Problem, point: Point, memory: float, clock: Clock, budget: float
+) -> Point | None:
     """The polish, if the problem is small or each of its factors costs under `budget`."""
     features = problem.rows.features
     entries = features.matrix.size if isinstance(features, Explicit) else features.n**2
     if entries <= POLISH_ENTRIES:
-        return polish(problem, point, memory)
-    return polish(problem, point, memory, budget / 10, guesses=5) if budget else None
+        return polish(problem, point, memory, clock)
+    return polish(problem, point, memory, clock, budget / 10, guesses=5) if budget else None
 
 
 def _first_order(

@@ -37,16 +37,17 @@ class Newton:
     """One run of the method.
 
     `stiffness` is how far β responds to a unit of u, `width` the band of u in which a row is
-    between its bounds, and `radius` how far u is expected to move in the next round.
+    between its bounds, and `radius` how far u is expected to move in the next round. `spent`
+    is Σ|β| at the last survey.
     """
 
     def __init__(self, problem: Problem, start: Point | None, memory: float, clock: Clock) -> None:
         self.problem, self.rows, self.clock, self.memory = problem, problem.rows, clock, memory
         blocks, self.count, entries, smooth_rows = total(on_rows.census, self.rows)
         smooth = smooth_rows > 0 and not problem.sections
-        self.setting = Setting(problem, Systems(problem, memory), clock, smooth)
+        self.setting = Setting(problem, Systems(problem, memory, clock), clock, smooth)
         self.exhausted = self.diverging = False
-        self.objective = self.radius = self.width = math.inf
+        self.objective = self.radius = self.width = self.spent = math.inf
         self.coldest = min(problem.capacity, 1e3 * problem.beta_unit) / problem.unit
         self.stiffness = self.coldest
         self.w, self.b = np.zeros(problem.size), np.zeros(len(problem.totals))
@@ -85,7 +86,7 @@ class Newton:
         problem = self.problem
         rows = each(on_rows.sample, self.rows, problem.data_rows)
         sections = {
-            name: slice(part.start - self.count, part.stop - self.count or None)
+            name: slice(*(end + rows.features.n - self.count for end in (part.start, part.stop)))
             for name, part in problem.sections.items()
         }
         capacity = problem.capacity * SAMPLE_SHARE
@@ -167,7 +168,9 @@ class Newton:
         return self.problem.scale(self.objective)
 
     def _survey(self, before: State) -> Survey:
-        problem, survey = self.problem, total(on_rows.survey, self.problem.bare, self.state, before)
+        problem = self.problem
+        survey = total(on_rows.survey, problem.bare, self.state, before, self.spent)
+        self.spent = survey.spent or math.inf
         penalty = problem.ridge * problem.squared_norm(self.w) / 2
         self.objective = penalty + float(problem.totals @ self.b) + survey.loss
         self.setting.scale = self.scale

@@ -10,6 +10,7 @@ from formulations.family import Rows
 from formulations.features import Explicit
 from formulations.terms import WEIGHT, Terms
 from formulations.types import Array
+from solvers.steep import hardened
 
 SAMPLE_SHARE = 8
 
@@ -141,10 +142,11 @@ def misfit(rows: Rows, w: Array, b: Array, beta: Array) -> tuple[float, int]:
     return float(need @ need), int(np.count_nonzero(need))
 
 
-def survey(rows: Rows, state: State, before: State) -> Survey:
+def survey(rows: Rows, state: State, before: State, spent: float) -> Survey:
+    """`spent` is about Σ|β|. Beside it some rows may be steep, and they count as constraints."""
     moved, present = state.u - before.u, rows.terms.weight > 0
     return Survey(
-        *rows.terms.estimate(state.u, state.beta),
+        *hardened(rows.terms, spent).estimate(state.u, state.beta),
         *strength(rows, state.beta),
         float((moved * present) @ moved),
         float(np.count_nonzero(present)),

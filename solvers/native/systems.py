@@ -21,11 +21,11 @@ from scipy.linalg import solve_triangular
 from formulations.compute import matrices
 from formulations.compute.blocks import total
 from formulations.compute.cholesky import Factor, cholesky, cholesky_solve
-from formulations.compute.threads import stop_if_abandoned
 from formulations.family import Problem, Rows
 from formulations.features import Explicit, Features, Implicit
 from formulations.kernels.standard import Linear
 from formulations.types import EPS, Array, Matrix
+from solvers.clock import Clock
 
 MOST_FEATURES = 6_000  # for a d x d factor
 CALL_COST = 1e6  # of the Python around one product
@@ -48,8 +48,8 @@ class System(Protocol):
 class Systems:
     """Builds each step's system in the cheapest form, within `memory` bytes."""
 
-    def __init__(self, problem: Problem, memory: float) -> None:
-        self.ridge, self.memory = problem.ridge, memory
+    def __init__(self, problem: Problem, memory: float, clock: Clock) -> None:
+        self.ridge, self.memory, self.clock = problem.ridge, memory, clock
         self.idle_rate = problem.beta_unit / problem.unit  # for an intercept that no row holds
         self.iterations = 0.0  # that conjugate gradients last needed
         self.most_iterations = 0  # in any solve so far: the preconditioner grows with this
@@ -90,12 +90,12 @@ class Systems:
         return Iterative(rows, rate, self, int(allowed), factored)
 
 
-def _factor(build: Callable[[], Array]) -> Array:
+def _factor(build: Callable[[], Array], clock: Clock) -> Array:
     """A Cholesky factor, with the diagonal raised as far as rounding makes necessary."""
     for lift in LIFTS:
         H = build()
         H.flat[:: len(H) + 1] *= 1 + lift
-        if (L := cholesky(H)) is not None:
+        if (L := cholesky(H, clock.stop_if_expired)) is not None:
             return L
     raise FloatingPointError("the Newton system overflowed")
 
@@ -112,7 +112,7 @@ class OverFeatures:
         diagonal = H.reshape(-1)[:: d + m + 1]
         diagonal[:d] += owner.ridge or floor * total(_mean_squares, rows)
         diagonal[d:] += np.where(diagonal[d:] > 0, floor * (not owner.ridge), owner.idle_rate)
-        self.factor = _factor(H.copy)
+        self.factor = _factor(H.copy, owner.clock)
 
     def solve(self, g_w: Array, g_b: Array, r: Array | None = None) -> Step:
         if r is not None:
@@ -169,7 +169,7 @@ class OverRows:
 
     @cached_property
     def inverse(self) -> Callable[[Array], Array]:
-        factor = _factor(self._matrix)
+        factor = _factor(self._matrix, self.owner.clock)
         return lambda right: cholesky_solve(factor, right)
 
     @cached_property
@@ -234,7 +234,7 @@ class Iterative(OverRows):
             return lambda right: right / (1 + diagonal)
         rest = 1 + np.maximum(diagonal - scale * Explicit(F).diagonal, 0)
         gram, outer = matrices.weighted_gram(F, scale / rest), np.sqrt(scale) / rest
-        core = _factor(lambda: np.eye(len(gram)) + gram)
+        core = _factor(lambda: np.eye(len(gram)) + gram, self.owner.clock)
 
         def woodbury(right: Array) -> Array:
             inner = cholesky_solve(core, matrices.combine(F, outer * right))
@@ -274,7 +274,7 @@ class Iterative(OverRows):
         residual = right - self._times(x) if x.any() else right.copy()
         direction, previous, db = np.zeros(len(x)), np.inf, np.zeros(len(g_b))
         for iteration in range(self.allowed):
-            stop_if_abandoned()
+            self.owner.clock.stop_if_expired()
             self.owner.most_iterations = max(self.owner.most_iterations, iteration)
             z, shift = self.bordered(residual, g_b - self.border @ x)
             db = db + shift if iteration == 0 else db + shift * self.border.any(axis=1)

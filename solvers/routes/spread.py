@@ -27,6 +27,7 @@ from formulations.programs.program import Program
 from formulations.types import Array
 from solvers.clock import Clock
 from solvers.intercept import shift_intervals
+from solvers.margin_solve import family_stake
 from solvers.native.engine import Native
 from solvers.native.systems import MOST_FEATURES
 from solvers.proof.certificate import Certificate, Condition, objectives_apart
@@ -54,7 +55,8 @@ class SpreadRoute(Route):
         for status, point in engine.candidates(problem, start, search):
             checked = with_own_loss(model, certify(problem, point, search.tol))
             certificate = model.qualified(checked.certificate)
-            search.offer(engine.name, status, certificate, _builder(model, problem, checked))
+            build, stake = _builder(model, problem, checked), family_stake(problem, checked)
+            search.offer(engine.name, status, certificate, build, stake)
             if search.over:
                 break
         return search.result()

@@ -87,7 +87,7 @@ def test_a_saved_constant_is_still_one(tmp_path):
     assert loaded.notes == solution.notes
 
 
-@pytest.mark.parametrize("nu", [1e-5, 1e-7])
+@pytest.mark.parametrize("nu", [1e-5, 1e-12])
 def test_a_small_nu_on_separable_rows_gives_the_hard_margin(nu):
     solution = mk.solve(mk.NuMargin(LINE, SIDES, nu))
     assert solution.w / solution.rho == pytest.approx([1], rel=1e-9)

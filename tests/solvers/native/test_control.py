@@ -34,6 +34,7 @@ KINDS = [{"kernel": "rbf"}, {"kernel": "rbf", "loss": "logistic"}, {"n": 150_000
 
 
 @pytest.mark.parametrize("options", KINDS)
+@pytest.mark.usefixtures("threaded_blas")
 def test_the_answer_does_not_depend_on_the_threads(options):
     model = problem(**options)
     assert_array_equal(beta_of(model, 1), beta_of(model, 2))
@@ -50,6 +51,7 @@ def test_a_limit_raises_with_the_best_answer(options, limit):
     assert "NOT certified" in repr(best)
 
 
+@pytest.mark.usefixtures("threaded_blas")
 def test_concurrent_solves_agree_and_leave_blas_as_it_was():
     model = problem(kernel="rbf")
     expected, before = beta_of(model), threadpool_info()

@@ -6,6 +6,7 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose
 
 import marginkit as mk
+from solvers.clock import Clock
 from solvers.native.systems import Iterative, OverFeatures, OverRows, Systems
 
 
@@ -20,7 +21,7 @@ def parts(X, kernel):
     problem = mk.SoftMargin(X, np.arange(X.shape[0]) % 2, kernel=kernel).problem()
     rate = 50 * rng.random(X.shape[0]) * (rng.random(X.shape[0]) < 0.4)
     right = rng.normal(size=problem.size), np.array([0.3]), rng.normal(size=X.shape[0])
-    return problem.rows, rate, Systems(problem, 1e9), right
+    return problem.rows, rate, Systems(problem, 1e9, Clock()), right
 
 
 @pytest.mark.parametrize("kernel", ["linear", "rbf"])

@@ -1,0 +1,55 @@
+"""Forms of a problem that have its optimum, and numbers that the methods' thresholds suit."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from formulations.family import Point, Problem, Rows
+from formulations.terms import TARGET, Terms
+
+WILD = 100.0  # units from the median, beyond which a target is drawn in
+UNIT_ERROR = 1e3  # by which a ν form's unit may be too large
+
+
+def without_wild_targets(problem: Problem) -> Problem:
+    """The problem with far targets drawn in, where the loss is linear out there.
+
+    That takes a constant from the objective, as long as f stays clear of them: see `reaches`.
+    """
+    if not isinstance(problem.rows, Rows):
+        return problem
+    terms, reach = problem.rows.terms, WILD * problem.unit
+    target = terms.target[problem.data_rows]
+    if not np.ptp(target) > 2 * reach:
+        return problem
+    data = terms.take(np.arange(len(target)))
+    middle, reach = np.median(target[data.weight > 0]), reach + data.absolute
+    linear = np.isfinite(data.upper - data.lower) & (data.entropy == 0)
+    table = terms.table.copy()
+    drawn = np.where(linear, np.clip(target, middle - reach, middle + reach), target)
+    table[TARGET, problem.data_rows] = drawn
+    return problem if np.array_equal(drawn, target) else problem.with_terms(Terms(table))
+
+
+def reaches(tamed: Problem, problem: Problem, point: Point) -> bool:
+    """Whether f has come to a target that was drawn in, so that the two problems differ."""
+    terms = problem.rows.terms
+    beyond = terms.target - tamed.rows.terms.target
+    bound = np.where(beyond > 0, terms.upper, terms.lower)
+    return not np.allclose(point.beta[beyond != 0], bound[beyond != 0], rtol=1e-3, atol=0)
+
+
+def in_found_unit(problem: Problem, point: Point) -> Problem | None:
+    """A ν classifier in the unit of the margin that it has found, if that is far below its own.
+
+    The margin is a variable. Where the classes nearly meet, the data's size says nothing of it.
+    """
+    if not problem.has_free_margin:
+        return None
+    margin = problem.squared_norm(point.w) / np.abs(problem.totals).sum()
+    noise = float(np.median(problem.rows.noise(point.w, point.b)))
+    if not 1e3 * noise < margin < problem.unit / UNIT_ERROR:
+        return None
+    return replace(problem, unit=max(margin, problem.unit / UNIT_ERROR**2))
