@@ -16,6 +16,7 @@ from solvers.backends.adapters import Backend, in_order
 from solvers.clock import Clock
 from solvers.discriminant.factorisation import directions, witnesses
 from solvers.discriminant.solution import DiscriminantSolution, project, solution_of
+from solvers.proof.certificate import MOST_MATRIX_ROUNDING
 from solvers.proof.eigen import Witness, certify_directions
 from solvers.search import Search
 
@@ -91,12 +92,19 @@ class DiscriminantSolve:
             if error.reason != "rounding":
                 raise
             certificate = error.solution.certificate
-            raise NotCertifiedError(
-                f"float64 rounding keeps this problem from tol = {self.search.tol:g}: the "
-                f"reachable gap is about {certificate.gap + certificate.rounding:.1e}. "
-                "Standardise X, or raise the ridge, or pass a larger tol.",
-                error.solution,
-                error.reason,
-                error.attempts,
-            ) from None
+            if certificate.matrix_rounding > MOST_MATRIX_ROUNDING:
+                message = (
+                    "The kernel matrix K has too few digits: its own rounding can move an "
+                    f"eigenvalue by {certificate.matrix_rounding:.1e} of itself. Compute K in "
+                    "float64 and do not round it, or raise the ridge."
+                )
+            else:
+                each = certificate.conditions.get("top_eigenvalues")
+                gap = max(certificate.gap + certificate.rounding, each.residual if each else 0)
+                message = (
+                    f"float64 rounding keeps this problem from tol = {self.search.tol:g}: the "
+                    f"reachable gap is about {gap:.1e}. Standardise X, or raise the ridge, or "
+                    "pass a larger tol."
+                )
+            raise NotCertifiedError(message, error.solution, error.reason, error.attempts) from None
         return solution

@@ -72,21 +72,35 @@ def certify_directions(
         "top_eigenvalues": Condition(missed, tol),
     }
     gap = Gap.of(J, bound, 0.0, float(rounding.sum()))
-    return Certificate(EIGENPROBLEM, gap.gap, tol, J, bound, conditions, gap.rounding)
+    moved = _matrix_rounding(scatter, z, apart, deviations / lengths) / _yardsticks(quotients)
+    return Certificate(
+        EIGENPROBLEM,
+        gap.gap,
+        tol,
+        J,
+        bound,
+        conditions,
+        gap.rounding,
+        matrix_rounding=float(moved.max()),
+    )
 
 
 def spectra_apart(first: Array, second: Array, rounding: Array | float = 0.0) -> float:
-    """The largest relative difference between eigenvalues of the same rank. A missing one is 0.
-
-    An eigenvalue is a ratio of scatters, with no units. One below both 1 and the largest is held
-    against the smaller of those two, so that a direction which sets nothing apart may be left out.
-    """
+    """The largest relative difference between eigenvalues of the same rank. A missing one is 0."""
     ours, theirs, errors = np.zeros((3, max(len(first), len(second))))
     order = np.argsort(-second)
     ours[: len(first)], theirs[: len(second)] = np.sort(first)[::-1], second[order]
     errors[: len(second)] = np.broadcast_to(rounding, len(second))[order]
-    larger = np.maximum(ours, theirs)
-    return float(((np.abs(ours - theirs) + errors) / np.maximum(larger, min(larger[0], 1))).max())
+    return float(((np.abs(ours - theirs) + errors) / _yardsticks(np.maximum(ours, theirs))).max())
+
+
+def _yardsticks(eigenvalues: Array) -> Array:
+    """What each eigenvalue's error is held against: itself, but no less than 1 or the largest.
+
+    An eigenvalue is a ratio of scatters, with no units. So a direction whose own is next to 0 sets
+    nothing apart, and may be left out.
+    """
+    return np.asarray(np.maximum(eigenvalues, min(eigenvalues.max(), 1) or 1))
 
 
 def _ritz_values(apart: Array, in_N: Array) -> Array:
@@ -125,3 +139,12 @@ def _rounding(scatter: Scatter, z: Array, eigenvalues: Array) -> Array:
     typical = np.sqrt(squares / np.count_nonzero(classes.weight))
     in_N, in_M = 2 * typical + squares, 2 * typical * reach * np.sqrt(eigenvalues)
     return np.asarray(eigenvalues * in_N + in_M)
+
+
+def _matrix_rounding(scatter: Scatter, z: Array, apart: Array, deviations: Array) -> Array:
+    """A change E in K moves an eigenvalue by aᵀEβ, where a is its slope in the projections."""
+    classes, moves = scatter.classes, scatter.features.matrix_rounding
+    in_M = classes.averaging.T @ (classes.contrasts @ apart)
+    in_N = np.sqrt(classes.weight)[:, None] * deviations * (apart**2).sum(axis=0)
+    pairs = zip(2 * (in_M - in_N).T, scatter.weights(z).T, strict=True)
+    return np.sqrt([moves(slope) * moves(beta) for slope, beta in pairs])

@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
-
-import numpy as np
 
 from formulations.errors import InputError
 from formulations.models.zero_one import NO_DUAL, ZeroOneMargin
 from formulations.programs.program import Program
 from solvers.backends import exchange
-from solvers.proof.certificate import Certificate, Condition
+from solvers.proof.certificate import Certificate, Condition, objectives_apart
 from solvers.proof.representer import RepresenterCheck
 from solvers.routes.base import Given, Route, Solver, model_of
 from solvers.routes.margin import MarginRoute
 from solvers.search import Search
 from solvers.zero_one.solve import ZeroOneSolve
+
+IN_SPAN = "A kernel's w is in the span by construction. To test that, use kernel.explicit()."
 
 
 class ZeroOneRoute(Route):
@@ -48,12 +49,12 @@ class ZeroOneRoute(Route):
             raise InputError("Pass the solution that mk.solve returned, not the 0/1 Program.")
         if subject is not model:
             given = Given(beta=subject.beta, w=subject.w, b=subject.b)
-        return MarginRoute().check_representer(model.hard_margin(), given, tol)
+        check = MarginRoute().check_representer(model.hard_margin(), given, tol)
+        return check if model.has_explicit_features else replace(check, notes=(IN_SPAN,))
 
     def both_sides(self, model: Any, solve: Callable[..., Any], solver: Any) -> tuple[Any, Any]:
         raise InputError(NO_DUAL)
 
     def differences(self, first: Any, second: Any, tol: float) -> dict[str, Condition]:
         """Different choices of rows can tie, so only the objective is unique."""
-        objectives = [first.objective, second.objective]
-        return {"objective": Condition(float(np.ptp(objectives)) / max(objectives), 2 * tol)}
+        return {"objective": objectives_apart(first.certificate, second.certificate, tol)}

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from formulations.errors import MissingExtraError
+from formulations.features import Implicit
 from formulations.models.zero_one import ZeroOneMargin
-from formulations.types import Array
+from formulations.types import EPS, Array
 
 TOLERANCE = 1e-8  # SCIP's, on constraints and on whole numbers
 LARGEST_M = 0.1 / TOLERANCE  # beyond it, a z that counts as 0 frees its row
@@ -20,6 +21,15 @@ def require_scip() -> Any:
     except ImportError as error:
         raise MissingExtraError.of("SCIP, which solves the 0/1 loss,", "mip") from error
     return pyscipopt
+
+
+def unseen_length(model: ZeroOneMargin) -> float:
+    """The most that any φ(x) can differ from its row of `points`, which factor a rounded K."""
+    features = model.features().take(model.rows)
+    if not isinstance(features, Implicit):
+        return 0.0
+    dropped = np.abs(features.diagonal - (model.points**2).sum(axis=1))
+    return float((dropped + EPS * features.gram.amplification * features.diagonal).max() ** 0.5)
 
 
 class Outcome(NamedTuple):
@@ -44,6 +54,7 @@ class Tree:
 
         points = (2 * upper) ** 0.5 * model.coordinates
         y, costs = model.data.y[model.rows], model.C * model.data.weight[model.rows] / upper
+        margin = 1 - (2 * upper) ** 0.5 * unseen_length(model)  # the unseen part may give the rest
         v = [scip.addVar(lb=-1, ub=1) for _ in points.T]
         squares = [scip.addVar(ub=1) for _ in v]  # one each makes SCIP's cuts far tighter
         reach = 1 + np.linalg.norm(points, axis=1).max()
@@ -54,7 +65,7 @@ class Tree:
         for entry, square in zip(v, squares, strict=True):
             scip.addCons(entry * entry <= square)
         for point, sign, M, z in zip(points, y, model.big_m(upper), self._z, strict=True):
-            scip.addCons(sign * (self._dot(point, v) + b) + M * z >= 1)
+            scip.addCons(sign * (self._dot(point, v) + b) + M * z >= margin)
         scip.setObjective(self._penalty + self._dot(np.minimum(costs, 2), self._z))
 
     def _dot(self, numbers: Array, variables: list[Any]) -> Any:

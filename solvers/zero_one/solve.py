@@ -22,11 +22,11 @@ from formulations.models.zero_one import ZeroOneMargin
 from formulations.types import EPS, Array
 from solvers.clock import Clock
 from solvers.margin_solve import MarginSolve
-from solvers.proof.certificate import Certificate, Condition
+from solvers.proof.certificate import Certificate, Condition, Gap
 from solvers.report import Fit, assemble
 from solvers.search import Search
 from solvers.solution import MarginSolution
-from solvers.zero_one.branching import LARGEST_M, Tree, require_scip
+from solvers.zero_one.branching import LARGEST_M, Tree, require_scip, unseen_length
 
 BRANCH_AND_BOUND = "the gap to SCIP's branch-and-bound bound"
 NOTE = "The objective is computed from the data. The bound is SCIP's word: there is no dual."
@@ -47,11 +47,16 @@ class ZeroOneSolution(MarginSolution):
 
 
 class Candidate(NamedTuple):
-    """A classifier, the rows that it was made to keep, and its objective on the data."""
+    """A classifier, the rows that it was made to keep, and its objective on the data.
+
+    The two roundings are those of a `Certificate`, in the objective's units.
+    """
 
     fit: Fit
     kept: Array
     objective: float
+    rounding: float = 0.0
+    matrix_rounding: float = 0.0
 
 
 class ZeroOneSolve:
@@ -84,6 +89,8 @@ class ZeroOneSolve:
                 return solution
             if len(self.lessons) == known:
                 break
+        if (2 * upper) ** 0.5 * unseen_length(model) > search.tol:
+            return self._refuse("the kernel matrix has too few digits")
         return self._refuse("SCIP's tolerances leave a gap")
 
     def _start(self) -> None:
@@ -124,8 +131,12 @@ class ZeroOneSolve:
             return
         except NotCertifiedError:
             return
-        self._note(solution.support, solution.certificate.bound)
-        candidate = self._priced(self._clearing(solution, kept), kept)
+        proof = solution.certificate
+        self._note(solution.support, proof.bound)
+        candidate = self._priced(self._clearing(solution, kept), kept)._replace(
+            rounding=proof.rounding * proof.objective,
+            matrix_rounding=proof.matrix_rounding * proof.objective,
+        )
         self.best = min(self.best, candidate, key=lambda one: one.objective)
 
     def _note(self, rows: Array, penalty: float) -> None:
@@ -145,15 +156,21 @@ class ZeroOneSolve:
         return Fit(w, b, w_norm, f, scale * solution.beta, solution.beta != 0)
 
     def _offer(self, status: str, bound: float) -> bool:
-        (fit, kept, objective), tol = self.best, self.search.tol
+        fit, kept, objective, rounding, matrix_rounding = self.best
         short = 1 - (self.model.data.y * fit.f)[kept]
-        conditions = {
-            "primal_feasibility": Condition(max(float(short.max()), 0.0), 0.0),
-            "bound_below_objective": Condition(max(bound / objective - 1, 0.0), tol),
-        }
-        gap = max(1 - bound / objective, 0.0)
+        gap = Gap.of(objective, bound, 0.0, rounding)
         certificate = self.model.qualified(
-            Certificate(BRANCH_AND_BOUND, gap, tol, objective, bound, conditions, notes=(NOTE,))
+            Certificate(
+                BRANCH_AND_BOUND,
+                gap.gap,
+                self.search.tol,
+                objective,
+                bound,
+                {"primal_feasibility": Condition(max(float(short.max()), 0.0), 0.0)},
+                gap.rounding,
+                notes=(NOTE,),
+                matrix_rounding=matrix_rounding / objective,
+            )
         )
         return self.search.offer(
             "scip", status, certificate, partial(self._built, fit, certificate)

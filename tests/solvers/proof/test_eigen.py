@@ -189,3 +189,12 @@ def test_a_solver_cannot_write_to_what_the_checker_reads():
     scatter = mk.KLDA(rows(), y, kernel="rbf").scatter()
     assert not scatter.within.flags.writeable
     assert not scatter.between.flags.writeable
+
+
+def test_a_given_matrixs_rounding_is_carried_and_too_much_is_refused():
+    X = rows()
+    K, exact = (X @ X.T).astype("f4"), exact_eigenvalues(X, 1.0).sum()
+    certificate = mk.solve(mk.KLDA(K, y, 1.0, kernel="precomputed")).certificate
+    assert abs(certificate.objective / exact - 1) <= certificate.matrix_rounding < 1e-4
+    with pytest.raises(mk.NotCertifiedError, match="too few digits"):
+        mk.solve(mk.KLDA(K * 1024, y, 1e-6, kernel="precomputed"))

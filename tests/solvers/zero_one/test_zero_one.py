@@ -136,3 +136,23 @@ def test_without_scip_the_error_names_the_extra(monkeypatch):
 def test_a_time_limit_beyond_scips_largest_is_no_limit():
     model = mk.ZeroOneMargin(*OUTLIER)
     assert mk.solve(model, time_limit=1e30).objective == mk.solve(model).objective
+
+
+def test_what_a_factor_of_k_drops_counts_against_the_bound():
+    """K's rounding hides the second column, which separates the classes at a cost of 2."""
+    y = np.arange(12) % 2
+    X = np.c_[np.full(12, 1.7e9), y]
+    with pytest.raises(mk.NotCertifiedError, match="too few digits") as raised:
+        mk.solve(mk.ZeroOneMargin(X, y, kernel=mk.Polynomial(1, 1.0)))
+    assert raised.value.solution.certificate.bound <= 2
+
+
+def test_a_given_matrixs_rounding_is_carried():
+    X, y = noisy(0)
+    K = np.exp(-((X[:, None] - X) ** 2).sum(axis=2))
+    exact, rounded = (
+        mk.solve(mk.ZeroOneMargin(given, y, 3, kernel="precomputed")).certificate
+        for given in (K, K.astype("f4"))
+    )
+    assert exact.matrix_rounding == 0
+    assert abs(rounded.objective / exact.objective - 1) <= rounded.matrix_rounding < 1e-5
