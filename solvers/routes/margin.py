@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
@@ -12,6 +13,7 @@ import numpy as np
 from formulations import checks
 from formulations.errors import InputError, NotCertifiedError
 from formulations.family import L1_ROWS, Point, Problem
+from formulations.kernels.standard import Polynomial
 from formulations.models.margin import MarginModel
 from formulations.models.nu import NuModel, NuRegression
 from formulations.programs.model_program import ModelProgram
@@ -21,12 +23,15 @@ from solvers.clock import Clock
 from solvers.margin_solve import MarginSolve
 from solvers.native.engine import Native
 from solvers.proof.certificate import Certificate, Condition, objectives_apart
-from solvers.proof.duality import Worst
+from solvers.proof.feasible import SUM_NOISE
 from solvers.proof.representer import RepresenterCheck, measure_representer
 from solvers.report import Answer, check, solution_of
 from solvers.routes.base import Given, Route, Solver, model_of
+from solvers.routes.program_conditions import multiplier_condition, slack_condition
 from solvers.search import Search
 from solvers.solution import MarginSolution
+
+TINY = 1e-300
 
 
 class MarginRoute(Route):
@@ -35,22 +40,37 @@ class MarginRoute(Route):
         return isinstance(model, MarginModel)
 
     def solve(self, subject: Any, solver: Solver, search: Search, warm_start: Any) -> Any:
-        run = MarginSolve(model_of(subject), search)
+        model = model_of(subject)
+        run = MarginSolve(model, search)
         if isinstance(subject, ModelProgram):
             assert not isinstance(solver, Native)
             return run.solve_program(subject, solver)
-        return run.solve_model(solver, warm_start)
+        try:
+            return run.solve_model(solver, warm_start)
+        except NotCertifiedError as error:
+            if model.penalty.ridge or not isinstance(model.kernel, Polynomial):
+                raise
+            # With no penalty the optimum may need a direction that K holds below its rounding.
+            with contextlib.suppress(InputError, NotCertifiedError):
+                explicit = model.replace(kernel=model.fitted_kernel.explicit())
+                return self.solve(explicit, solver, Search(search.tol, search.clock), None)
+            raise error
 
     def check_kkt(self, subject: Any, given: Given, tol: float) -> Certificate:
         model = model_of(subject)
-        for answer in _readings(subject, model, given):
-            certificate = check(model, *_completed(model, answer, tol), tol).certificate
+        for reading in _readings(subject, model, given):
+            answer = _completed(model, reading, tol)
+            certificate = check(model, *_as_point(model, answer), tol).certificate
             if not certificate.ok:
                 break
-        if isinstance(subject, ModelProgram) and subject.variables.keys() & {"xi", "z"}:
-            slacks = _slack_condition(subject, model, certificate)
-            return replace(certificate, conditions={**certificate.conditions, "slacks": slacks})
-        return certificate
+        if not isinstance(subject, ModelProgram):
+            return certificate
+        conditions = dict(certificate.conditions)
+        if subject.variables.keys() & {"xi", "z"}:
+            conditions["slacks"] = slack_condition(subject, model, certificate)
+        if certificate.ok:  # other multipliers can only be derived from a right answer
+            conditions["multipliers"] = multiplier_condition(subject, model, answer, certificate)
+        return replace(certificate, conditions=conditions)
 
     def check_representer(self, subject: Any, given: Given, tol: float) -> RepresenterCheck:
         model = model_of(subject)
@@ -62,7 +82,7 @@ class MarginRoute(Route):
         answer = _answer(subject, model, given)
         if answer.w is not None and (answer.beta is None or model.penalty.l1):
             return check_span(model, answer.w, tol)
-        problem, point = _completed(model, answer, tol)
+        problem, point = _as_point(model, _completed(model, answer, tol))
         return _measure(problem, point.w, None if model.penalty.l1 else point.beta, tol)
 
     def both_sides(self, model: Any, solve: Callable[..., Any], solver: Any) -> tuple[Any, Any]:
@@ -89,14 +109,15 @@ class MarginRoute(Route):
         centred, _ = problem.centred()
         reach = size * centred.rows.features.diagonal[: model.data.n][present].max() ** 0.5
         worst = int(np.abs(change).argmax())
-        residual = abs(change[worst]) / (problem.unit + 2 * reach)
+        typical = min(problem.unit, np.abs(first.f[present]).max())
+        residual = abs(change[worst]) / (typical + 2 * reach + TINY)
         differences["f"] = Condition(float(residual), 2 * root, (worst,))
         return differences
 
 
 def judged(model: MarginModel, given: Given, tol: float) -> MarginSolution:
     """Anybody's answer as a solution, whose certificate may well fail."""
-    problem, point = _completed(model, read_answer(given, model), tol)
+    problem, point = _as_point(model, _completed(model, read_answer(given, model), tol))
     solution = solution_of(model, problem, check(model, problem, point, tol))
     return replace(solution, solver="the caller")
 
@@ -118,16 +139,17 @@ def check_span(model: MarginModel, w: Array, tol: float) -> RepresenterCheck:
     """Whether w, as `model.design()` holds it, is a combination of the rows."""
     features = model.design()
     present = np.r_[model.data.weight, np.ones(features.n - model.data.n)] > 0
-    floor = 1e-6 * model.unit / (features.diagonal.mean() ** 0.5 or 1.0)
-    return measure_representer(features, np.flatnonzero(present), w, None, floor, tol)
+    return measure_representer(features, np.flatnonzero(present), w, None, TINY, tol)
 
 
 def _measure(problem: Problem, w: Array, beta: Array | None, tol: float) -> RepresenterCheck:
-    present = problem.rows.terms.weight > 0
+    features, present = problem.rows.features, problem.rows.terms.weight > 0
     present[problem.sections.get(L1_ROWS, slice(0))] = False
-    centred, _ = problem.centred()
-    floor = 0.1 * centred.beta_unit * centred.radius_squared**0.5
-    return measure_representer(problem.rows.features, np.flatnonzero(present), w, beta, floor, tol)
+    floor = TINY
+    if beta is not None and not w.any():  # which has no size of its own, so Φᵀβ must be rounding
+        size = float(np.abs(beta) @ np.sqrt(np.abs(features.diagonal)))
+        floor += size * math.sqrt((SUM_NOISE if problem.has_kernel else SUM_NOISE**2) / tol)
+    return measure_representer(features, np.flatnonzero(present), w, beta, floor, tol)
 
 
 def _answer(subject: Any, model: MarginModel, given: Given) -> Answer:
@@ -148,21 +170,6 @@ def _readings(subject: Any, model: MarginModel, given: Given) -> Iterator[Answer
         implied = model.sign * alpha if twin is None else twin - alpha
         if model.penalty.ridge and not np.array_equal(implied, subject.beta):
             yield replace(answer, beta=subject.beta if model.has_explicit_features else implied)
-
-
-def _slack_condition(
-    program: ModelProgram, model: MarginModel, certificate: Certificate
-) -> Condition:
-    """Whether a primal holds the slacks that the checker derives from its w and b."""
-    own = {name: c for name, c in program.constraints.items() if c.shape == program.f.shape}
-    slacks = {variable.id for name, variable in program.variables.items() if name not in ("w", "b")}
-    short = [c.residual for c in own.values() if slacks & {x.id for x in c.variables()}]
-    worst = Worst.of(np.max([np.zeros(model.data.n), *map(np.abs, short)], axis=0) / model.unit)
-    scale = abs(certificate.objective)
-    if certificate.is_zero or scale == 0:
-        scale = model.unit * model.problem().beta_unit
-    overpaid = abs(program.problem.objective.value - certificate.objective) / scale
-    return worst.condition(float(np.max([worst.largest, overpaid])), certificate.tol**0.5, int)
 
 
 def read_answer(given: Given, model: MarginModel) -> Answer:
@@ -220,8 +227,8 @@ def _prices(given: Given, model: MarginModel) -> dict[str, Array]:
     return prices
 
 
-def _completed(model: MarginModel, answer: Answer, tol: float) -> tuple[Problem, Point]:
-    """The answer as a point, with any missing multipliers taken from a solve of our own."""
+def _completed(model: MarginModel, answer: Answer, tol: float) -> Answer:
+    """The answer, with any missing multipliers taken from a solve of our own."""
     # A ν form's two intercepts can be found one at a time, unless a constraint on f joins them.
     joined = isinstance(model, NuModel) and any(part.on_values for part in model.limits.values())
     joined = joined and model.family_intercepts(answer.intercepts) is None
@@ -234,6 +241,10 @@ def _completed(model: MarginModel, answer: Answer, tol: float) -> tuple[Problem,
             answer = replace(answer, intercepts={**ours.intercepts, **known})
     if isinstance(model, NuRegression):
         answer = replace(answer, halves=model.topped_up(answer.beta, answer.halves))
+    return answer
+
+
+def _as_point(model: MarginModel, answer: Answer) -> tuple[Problem, Point]:
     problem = model.problem(split=answer.halves is not None)
     point = answer.point(model, problem)
     if len(point.b) == 2 and answer.intercepts.get("b") is not None:

@@ -32,6 +32,7 @@ from solvers.native.engine import Native
 from solvers.native.systems import MOST_FEATURES
 from solvers.proof.certificate import Certificate, Condition, objectives_apart
 from solvers.proof.duality import Checked, certify
+from solvers.proof.feasible import SUM_NOISE
 from solvers.proof.own_loss import with_own_loss
 from solvers.proof.representer import RepresenterCheck
 from solvers.report import Fit, b_interval, describe_rows
@@ -71,7 +72,9 @@ class SpreadRoute(Route):
     def check_representer(self, subject: Any, given: Given, tol: float) -> RepresenterCheck:
         problem = _problem(model_of(subject))
         w, _, beta = self._answer(subject, problem, given, tol)
-        size = max(np.linalg.norm(w), 0.1 * problem.beta_unit * problem.radius_squared**0.5)
+        size = float(np.linalg.norm(w))
+        if size == 0:  # then Φᵀβ must be rounding
+            size = SUM_NOISE * total(_combination_size, problem.rows, beta) / tol**0.5 or 1.0
         residual = float(np.linalg.norm(w - total(_combination, problem.rows, beta)) / size)
         note = "On a cluster, the distance from the multipliers' w stands as a bound for both."
         return RepresenterCheck(residual, residual, tol**0.5, notes=(note,))
@@ -154,6 +157,10 @@ def _clipped(rows: Rows, beta: Array) -> Array:
 
 def _combination(rows: Rows, beta: Array) -> Array:
     return rows.features.combine(beta)
+
+
+def _combination_size(rows: Rows, beta: Array) -> float:
+    return float(np.abs(beta) @ np.sqrt(rows.features.diagonal))
 
 
 def _point(model: MarginModel, problem: Problem, solution: Any) -> Point:
