@@ -79,8 +79,8 @@ def upgrade(old: str | os.PathLike[str], new: str | os.PathLike[str]) -> None:
 
     `old` is unpickled, which can run any code: give only a file that you trust.
     """
-    if os.path.exists(new) and os.path.samefile(old, new):
-        raise InputError(f"{new} is the file to upgrade, which is never overwritten. Name another.")
+    if os.path.lexists(new):  # `upgrade *.pkl` would put one model in the place of another
+        raise InputError(f"{new} exists, and is never overwritten. Give a new name.")
     with open(old, "rb") as file:
         start = file.peek()
         packing = next((c for c in _COMPRESSORS.values() if start.startswith(c.prefix)), None)

@@ -77,7 +77,7 @@ def upgrade_parser() -> argparse.ArgumentParser:
         epilog="Unpickling can run any code: give only a file that you trust.",
     )
     parser.add_argument("old", type=Path, metavar="OLD", help="is read, and never changed")
-    parser.add_argument("new", type=Path, metavar="NEW", help="is written")
+    parser.add_argument("new", type=Path, metavar="NEW", help="is written, and must not exist")
     return parser
 
 

@@ -7,7 +7,7 @@ import math
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -60,6 +60,15 @@ def _is_plain_number(cell: str) -> bool:
         return False
 
 
+def evident_mark(cells: Iterable[str]) -> str | None:
+    """The decimal mark, if a cell such as 1.234,5 or 1.234.567 can be read in only one way."""
+    for cell in (cell for cell in cells if not _is_plain_number(cell)):
+        for mark, form in _THOUSANDS.items():
+            if form.fullmatch(cell):
+                return OTHER[mark]
+    return None
+
+
 def _plain(text: str) -> str:
     return text.replace(",", ".").replace("−", "-")
 
@@ -67,7 +76,7 @@ def _plain(text: str) -> str:
 class Numbers:
     """Reads the numbers of one file, which must all have the same decimal mark.
 
-    If the user names that `mark`, the other may separate thousands. If not, a `doubtful` mark must
+    If that `mark` is known, the other may separate thousands. If not, a `doubtful` mark must
     be in some cell where it cannot do so.
     """
 

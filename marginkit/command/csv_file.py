@@ -14,7 +14,14 @@ import numpy as np
 
 from formulations.data import Task
 from formulations.errors import InputError
-from marginkit.command.cells import Loaded, Numbers, is_number, open_text, read_targets
+from marginkit.command.cells import (
+    Loaded,
+    Numbers,
+    evident_mark,
+    is_number,
+    open_text,
+    read_targets,
+)
 
 DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
 SNIFFED = 2**15  # characters, rounded up to whole lines
@@ -62,7 +69,12 @@ def read_csv(
         titles = _titles(head) if header is not False else []
         head = head[len(titles) :]
         layout = _layout(head, target, ignore, header)
-        body = chain(head[layout.names is not None :], rows)
+        first = head[layout.names is not None :]
+        used = {*layout.features, layout.target}
+        decimal = decimal or evident_mark(
+            cell for _, cells in first for j, cell in enumerate(cells) if j in used
+        )
+        body = chain(first, rows)
         numbers = Numbers(decimal, doubtful="," if delimiter == "," else ".,")
         lines, labels, parts = list[int](), list[str](), []
         while batch := list(islice(body, CELLS_AT_ONCE // layout.width + 1)):

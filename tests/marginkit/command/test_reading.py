@@ -106,10 +106,11 @@ def test_options(load):
             for separator in ";\t| "
         ),
         (AMOUNTS.replace("800", "0,5"), r"'0,5', but .* '1.000'.*--decimal"),
-        (AMOUNTS.replace("800", "1.200,5"), r"'1.200,5'.* --decimal \",\""),
+        (AMOUNTS + "1;no\n" * 1000 + "1.200,5;no", r"'1.200,5'.* --decimal \",\""),
+        (AMOUNTS + "1.200,5;no\n1,200.5;no", r"row 4 .* '1,200.5'"),
         ("a;y\n1,5;p\n2.5;q\n", r"row 0 .* '1,5', but row 1 .* '2.5'"),
         (CLEAN.replace("no", "né").encode("cp1252"), "--encoding"),
-        (CLEAN.replace("-2", '"1,250.5"'), "row 1 .* column 'b' .* thousands"),
+        (CLEAN.replace("-2", "1'250.5"), "row 1 .* column 'b' .* thousands"),
         (CLEAN.encode("utf-16-le"), "line 1 holds a NUL"),
         ("", "no rows"),
         ("a,b,y\n", "fewer than two rows"),
@@ -128,6 +129,9 @@ def test_nothing_is_dropped_or_guessed(load, content, message):
         ("800;850 1.000;1.100 2.000;2.150", "--decimal .", [800, 850, 1, 1.1, 2, 2.15]),
         ("1.234,5;-1.000.000 0,5;1,250", "--decimal ,", [1234.5, -1e6, 0.5, 1.25]),
         ("1,234.5;-1,000,000 0.5;1.250", "--decimal .", [1234.5, -1e6, 0.5, 1.25]),
+        ("1.000;2.150,75 3;4", "", [1000, 2150.75, 3, 4]),
+        ("1.000;2 3;1.000.000", "", [1000, 2, 3, 1e6]),
+        ('"1,000",2.5 3,"2,150.75"', "", [1000, 2.5, 3, 2150.75]),
         ("1.000,1.100 2.000,2.150", "", [1, 1.1, 2, 2.15]),
         *(
             (f"1.000;1.100 2.000;{cell}", "", [1, 1.1, 2, float(cell)])

@@ -3,7 +3,6 @@
 import gzip
 import io
 import json
-import os
 import pickle
 import sys
 from pathlib import Path
@@ -143,13 +142,13 @@ def test_the_command(new, capsys):
     assert_as_before(pickle.loads(new.read_bytes()), "nu_svc_fallback")
 
 
-def test_the_old_file_is_never_overwritten(tmp_path, new, capsys):
+def test_no_file_is_overwritten(tmp_path, new, capsys):
     (old := tmp_path / "old").write_bytes(content := (OLD / "svr.pkl").read_bytes())
-    os.link(old, new)
+    new.write_text("kept")
     for target in (old, new):
         assert main(["upgrade", str(old), str(target)]) == 2
         assert "never overwritten" in capsys.readouterr().err
-    assert old.read_bytes() == content
+    assert (old.read_bytes(), new.read_text()) == (content, "kept")
 
 
 @pytest.mark.parametrize(
@@ -164,23 +163,21 @@ def test_the_old_file_is_never_overwritten(tmp_path, new, capsys):
     ],
     ids=["empty", "text", "cut", "cut and compressed", "a script's function", "another object"],
 )
-def test_a_refusal_names_the_cause_and_loses_nothing(content, message, tmp_path, new):
+def test_a_refusal_names_the_cause_and_writes_nothing(content, message, tmp_path, new):
     (old := tmp_path / "old").write_bytes(content)
-    new.write_text("kept")
     with pytest.raises(mk.InputError, match=message):
         pickles.upgrade(old, new)
-    assert (new.read_text(), len(list(tmp_path.iterdir()))) == ("kept", 2)
+    assert list(tmp_path.iterdir()) == [old]
 
 
-def test_a_failed_write_loses_nothing(new, monkeypatch):
+def test_a_failed_write_leaves_nothing(new, monkeypatch):
     def full(content, file):
         file.write(b"half")
         raise OSError(28, "No space left on device")
 
-    new.write_text("kept")
     monkeypatch.setattr(pickle, "dump", full)
     assert main(["upgrade", str(OLD / "svr.pkl"), str(new)]) == 2
-    assert [file.read_text() for file in new.parent.iterdir()] == ["kept"]
+    assert list(new.parent.iterdir()) == []
 
 
 def test_the_private_parts_of_joblib_that_are_used():
