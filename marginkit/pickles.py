@@ -186,6 +186,8 @@ class _Restater(pickle.Pickler):
 def _fields(old: _Old) -> dict[str, Any]:
     if old.old_name == "ElasticNet":
         return {"ratio": old.state["l1"]}
+    if old.old_name == "Custom":
+        return {name: old.state[name] for name in ("function", "sampled")}
     if old.old_name in ("OSQP", "ECOS", "Clarabel"):
         return dict(old.state["_options"])
     return {name: value for name, value in old.state.items() if name not in ("model", "program")}

@@ -17,6 +17,7 @@ from formulations import constraints, losses
 from formulations.data import Dataset, Schema
 from formulations.errors import InputError
 from formulations.kernels.base import Custom
+from formulations.kernels.definite import Rounding
 from formulations.kernels.lowrank import LowRank
 from formulations.models.base import Model
 from formulations.models.classification import HardMargin, Perceptron, SoftMargin
@@ -56,6 +57,7 @@ PARAMETERS: dict[str, type[Any]] = {
     "clarabel": Clarabel,
 }
 TYPES = RECORDS | PARAMETERS
+ROUNDED = ("precomputed", "kernel_function")  # once fitted, they hold what the checker must count
 MODELS: dict[str, type[Model]] = {
     "Perceptron": Perceptron,
     "HardMargin": HardMargin,
@@ -76,6 +78,10 @@ def restore(version: int, kind: str, fields: Mapping[str, Any]) -> Any:
     if isinstance(model := fields.get("model"), dict):
         # Building a model may test or factor its kernel, so that waits until it is read.
         fields = {**fields, "model": partial(_built, **model)}
+    if kind in ROUNDED and "rounding" in fields:
+        kernel = TYPES[kind](**{name: v for name, v in fields.items() if name != "rounding"})
+        vars(kernel)["rounding"] = Rounding(*fields["rounding"])
+        return kernel
     return TYPES[kind](**fields)
 
 
@@ -99,6 +105,8 @@ def _reduced(kind: str, value: Any) -> tuple[Any, ...]:
     if isinstance(value, Backend):
         return restore, (VERSION, kind, value.options)
     fields = {name: getattr(value, name) for name in _arguments(kind)}
+    if kind in ROUNDED and "rounding" in vars(value):
+        fields["rounding"] = tuple(value.rounding)
     if isinstance(value, Solution):
         fields = {name: dict(v) if isinstance(v, dict) else v for name, v in fields.items()}
         fields["model"] = _described(value.model)

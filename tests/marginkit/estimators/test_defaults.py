@@ -7,7 +7,7 @@ from dataclasses import replace
 import cvxpy as cp
 import numpy as np
 import pytest
-from sklearn.datasets import load_iris
+from sklearn.datasets import load_breast_cancer, load_iris
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import GridSearchCV
@@ -52,6 +52,12 @@ def test_a_fit_that_rounding_ruins_is_not_kept():
         return
     assert fitted.certificate_.objective == pytest.approx(4.775e-9, rel=1e-2)
     assert fitted.score(IRIS[50:], SPECIES[50:]) == 1
+
+
+def test_a_matrix_with_too_few_digits_is_not_kept():
+    X, y = load_breast_cancer(return_X_y=True)
+    with pytest.raises(mk.MarginKitError, match="digits"):
+        SVC(kernel="precomputed", C=100).fit(np.float32(X[:250] @ X[:250].T), y[:250])
 
 
 @pytest.mark.parametrize("nu", [0.5, 0.4])

@@ -6,6 +6,7 @@ import pickle
 import re
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import cvxpy as cp
@@ -93,6 +94,20 @@ def test_estimators(estimator, y):
 def test_parameters(parameter):
     for loaded in (round_trip(parameter), copy.deepcopy(parameter)):
         assert (type(loaded), repr(vars(loaded))) == (type(parameter), repr(vars(parameter)))
+
+
+@pytest.mark.parametrize(
+    ("kernel", "rows"),
+    [
+        ("precomputed", np.float32(X @ X.T)),
+        (partial(np.einsum, "ik,jk", dtype="f4", casting="unsafe"), X),
+        (mk.Polynomial(), X),
+    ],
+)
+def test_a_fitted_kernel_keeps_what_the_checker_needs(kernel, rows):
+    """A model that is sent to another process is checked there."""
+    fitted = mk.SoftMargin(rows, TWO, kernel=kernel).fitted_kernel
+    assert repr(vars(round_trip(fitted))) == repr(vars(fitted))
 
 
 @pytest.mark.parametrize(
