@@ -113,6 +113,8 @@ class MarginSolve:
                     search.limited = capped and status == "user_limit"
                     if search.over or search.limited:
                         return twin
+            if search.certified:
+                return twin
         return None
 
     def _polish_and_offer(self, solver: str, status: str, point: Point) -> None:
