@@ -44,13 +44,9 @@ def test_which_uncertified_fits_are_kept(reason, certificate, kept, monkeypatch)
         SVC().fit(LINE, SIDES)
 
 
-def test_a_fit_that_rounding_ruins_is_not_kept():
-    try:
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            fitted = SVC(kernel="poly", degree=8, gamma=1).fit(IRIS[50:], SPECIES[50:])
-    except mk.NotCertifiedError:
-        return
-    assert fitted.certificate_.objective == pytest.approx(4.775e-9, rel=1e-2)
+def test_a_huge_kernel_gives_the_true_optimum():
+    fitted = SVC(kernel="poly", degree=8, gamma=1).fit(IRIS[50:], SPECIES[50:])
+    assert fitted.certificate_.objective == pytest.approx(4.7754e-9, rel=1e-4)
     assert fitted.score(IRIS[50:], SPECIES[50:]) == 1
 
 
