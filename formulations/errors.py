@@ -23,6 +23,17 @@ class MissingExtraError(InputError, ImportError):
         return cls(f'{feature} is not installed. In your clone, run: pip install ".[{extra}]"')
 
 
+class NoOptimumError(InputError):
+    """A Program was proved to have no optimum.
+
+    `reason` is "infeasible", "unbounded", or "unattained" if the best value is only a limit.
+    """
+
+    def __init__(self, message: str, reason: str = "") -> None:
+        super().__init__(message)
+        self.reason = reason
+
+
 class NotSeparableError(MarginKitError):
     """No hard margin exists, because the classes' convex hulls meet.
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +11,7 @@ import numpy as np
 from formulations.compute import matrices
 from formulations.compute.blocks import is_dask
 from formulations.compute.threads import parallel_map, using_threads
-from formulations.data import Schema
+from formulations.data import Dataset, Schema
 from formulations.kernels.base import FeatureMap, Kernel
 from formulations.kernels.signs import sums_for_signs
 from formulations.kernels.standard import Precomputed
@@ -39,16 +40,23 @@ class Predictor:
     @classmethod
     def of(cls, model: Model, w: Array, b: Any) -> Predictor:
         """From w as the model's features hold it: see `formulations.features`."""
-        kernel, schema, n = model.fitted_kernel, model.data.schema, model.data.n
+        extra = [limits.matrix for limits in getattr(model, "limits", {}).values()]
+        return cls.over(model.fitted_kernel, model.data, extra, w, b)
+
+    @classmethod
+    def over(
+        cls, kernel: Kernel, data: Dataset, extra: Sequence[Matrix], w: Array, b: Any
+    ) -> Predictor:
+        """From w over the data's rows and some `extra` points, or over explicit features."""
+        schema, n = data.schema, data.n
         if isinstance(kernel, FeatureMap):
             return cls(kernel, schema, w, b)
-        extra = [limits.matrix for limits in getattr(model, "limits", {}).values()]
         if isinstance(kernel, Precomputed):
             folded = w[:n].copy()
             if extra:
                 np.add.at(folded, np.concatenate(extra), w[n:])
             return cls(kernel, schema, folded, b)
-        points = matrices.stack([model.data.X, *extra]) if extra else model.data.X
+        points = matrices.stack([data.X, *extra]) if extra else data.X
         used = np.flatnonzero(w.reshape(len(w), -1).any(axis=1))
         return cls(kernel, schema, w[used], b, points[used])
 

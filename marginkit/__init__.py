@@ -4,7 +4,13 @@ from marginkit import shadowing  # noqa: F401  (raises if the imports below woul
 
 # isort: split
 from formulations.constraints import Monotone, ValueConstraint, WeightBounds, WeightConstraint
-from formulations.errors import InputError, MarginKitError, NotCertifiedError, NotSeparableError
+from formulations.errors import (
+    InputError,
+    MarginKitError,
+    NoOptimumError,
+    NotCertifiedError,
+    NotSeparableError,
+)
 from formulations.kernels.base import Kernel
 from formulations.kernels.lowrank import LowRank
 from formulations.kernels.standard import RBF, Laplacian, Linear, Polynomial, Precomputed
@@ -41,6 +47,7 @@ from solvers.native.engine import Native
 from solvers.paths import Path, path
 from solvers.perceptron import novikoff_bound, perceptron_loss, train_perceptron
 from solvers.perceptron.run import PerceptronRun
+from solvers.programs.solution import FittedFunction, ProgramSolution
 from solvers.proof.certificate import Certificate
 from solvers.solution import MarginSolution, Solution
 from solvers.storage.archive import load
@@ -60,6 +67,7 @@ __all__ = [
     "EpsilonInsensitive",
     "EpsilonSVR",
     "Exponential",
+    "FittedFunction",
     "Function",
     "HardMargin",
     "Hinge",
@@ -77,6 +85,7 @@ __all__ = [
     "Margins",
     "Monotone",
     "Native",
+    "NoOptimumError",
     "NotCertifiedError",
     "NotSeparableError",
     "NuMargin",
@@ -88,6 +97,7 @@ __all__ = [
     "Polynomial",
     "Precomputed",
     "Program",
+    "ProgramSolution",
     "Quantile",
     "Regression",
     "RegressionLoss",

@@ -11,6 +11,7 @@ from solvers.checking import check_kkt, check_representer
 from solvers.comparison import Comparison, compare
 from solvers.proof.certificate import Certificate
 from solvers.proof.representer import RepresenterCheck
+from solvers.solution import Solution
 
 __all__ = ["assert_kkt", "assert_representer", "assert_strong_duality"]
 
@@ -44,10 +45,15 @@ def assert_strong_duality(first: Any, second: Any = None, **options: Any) -> Com
     """Fail unless `compare`, given the same arguments, finds agreement."""
     __tracebackhide__ = True
     _require_given(first=first)
-    if not isinstance(first, Model):
+    if isinstance(first, Solution):
         _require_given(second=second)
     if not (comparison := compare(first, second, **options)):
         raise AssertionError(str(comparison))
+    if second is not None and not comparison.opposed:
+        raise AssertionError(
+            "These are two primals, or two duals, so their agreeing says nothing about duality. "
+            "Pass one of each, or use mk.compare."
+        )
     return comparison
 
 

@@ -11,7 +11,7 @@ from formulations.errors import InputError
 from formulations.models.base import Model
 from solvers.proof.certificate import Certificate
 from solvers.proof.representer import RepresenterCheck
-from solvers.routes.base import Given, Route
+from solvers.routes.base import Given, Route, named
 from solvers.routes.choice import route_of
 
 
@@ -32,7 +32,7 @@ def check_kkt(
     `multipliers` for the model's constraints. Multipliers that are left out are solved for, and
     trusted no more than the rest. A `b` that is left out takes its best value.
     """
-    given = Given(alpha, alpha_hat, beta, w, b, multipliers)
+    subject, given = named(subject), Given(alpha, alpha_hat, beta, w, b, multipliers)
     with using_threads():
         return _route(subject, given, tol).check_kkt(subject, given, tol)
 
@@ -52,7 +52,7 @@ def check_representer(
 
     Given w alone, or under an L1 penalty, it checks that w is in the span of those rows.
     """
-    given = Given(alpha, alpha_hat, beta, w, b, multipliers)
+    subject, given = named(subject), Given(alpha, alpha_hat, beta, w, b, multipliers)
     with using_threads():
         return _route(subject, given, tol).check_representer(subject, given, tol)
 

@@ -9,9 +9,11 @@ from formulations.compute.threads import using_threads
 from formulations.errors import InputError
 from formulations.models.base import Model
 from formulations.programs.program import Program
+from formulations.types import cp
 from solvers.backends.adapters import ECOS, OSQP, Backend, Clarabel
 from solvers.clock import Clock
 from solvers.native.engine import Native
+from solvers.routes.base import named
 from solvers.routes.choice import route_of
 from solvers.search import Search
 
@@ -35,14 +37,14 @@ def as_solver(solver: Any) -> Native | Backend | None:
 
 
 def solve(
-    problem: Model | Program,
+    problem: Model | Program | cp.Problem,
     solver: str | Native | Backend = "auto",
     tol: float = 1e-6,
     time_limit: float | None = None,
     warm_start: Any = None,
     progress: bool | str = "auto",
 ) -> Any:
-    """Solve a model or a Program. Returns a certified solution, or raises.
+    """Solve a model, a Program or a `cvxpy.Problem`. Returns a certified solution, or raises.
 
     A model goes to the native engine where that applies. A Program always goes through CVXPY, at
     its parameters' current values, and has its variables filled in. A solver that is named is
@@ -50,8 +52,10 @@ def solve(
     seconds. `warm_start` is a solution on the same rows, for the native engine to start from.
     """
     chosen, tol = as_solver(solver), checks.fraction("tol", tol, one_allowed=False)
-    if not isinstance(problem, Model | Program):
-        raise InputError(f"solve takes a model or a Program, not {type(problem).__name__}.")
+    if not isinstance(problem := named(problem), Model | Program):
+        raise InputError(
+            f"solve takes a model, a Program or a cvxpy.Problem, not {type(problem).__name__}."
+        )
     if isinstance(problem, Program) and isinstance(chosen, Native):
         raise InputError(
             "solver: a Program goes through CVXPY. For the native engine, use mk.solve(model)."

@@ -15,19 +15,20 @@ from formulations.errors import InputError
 from formulations.family import Point, Problem, Rows
 from formulations.features import Explicit
 from formulations.models.margin import MarginModel
-from formulations.programs.design import Design
 from formulations.programs.model_program import ModelProgram
+from formulations.programs.size import require_room
 from formulations.types import Array
 from solvers.backends import exchange
-from solvers.backends.adapters import Backend, in_order
-from solvers.backends.twin import Twin
+from solvers.backends.adapters import Backend
+from solvers.backends.attempts import fastest_first, trials
 from solvers.constant import Constant
 from solvers.contradiction import refute, refute_constraints
 from solvers.native.engine import DEFAULT_MEMORY, Native
 from solvers.native.systems import MOST_FEATURES
 from solvers.polish import polish, settled, snapped_to_bounds
 from solvers.proof.duality import Checked
-from solvers.report import check, solution_of
+from solvers.proof.reduction import Reduction
+from solvers.report import Answer, check, folded, solution_of
 from solvers.search import Search, absolute, rank, stake_of
 from solvers.solution import MarginSolution
 from solvers.steep import cleared
@@ -69,15 +70,21 @@ class MarginSolve:
 
     def solve_program(self, program: ModelProgram, solver: Backend | None) -> MarginSolution:
         """The solution's `objective` is the Program's own: P, D, or the margin γ."""
-        twin = self._through_cvxpy(program, solver)
+        values, duals = self._through_cvxpy(program, solver)
         solution = self._result()
         assert self.checked is not None
-        assert twin is not None
-        twin.copy_values_to(program)
+        exchange.fill(
+            program, values, duals, solution.objective
+        )  # a loss may have parts of its own
         exchange.write(program, self.problem, self.checked, solution)
         objective = solution.certificate.bound if program.form == "dual" else solution.objective
         objective = 1 / solution.w_norm if program.form == "geometric" else objective
-        return replace(solution, objective=objective, title=f"{solution.title}, {program.form}")
+        return replace(
+            solution,
+            objective=objective,
+            title=f"{solution.title}, {program.form}",
+            form=program.form,
+        )
 
     def _natively(self, engine: Native, warm_start: Any) -> None:
         problem = engine.prepared(self.problem)
@@ -93,29 +100,32 @@ class MarginSolve:
         except (ArithmeticError, np.linalg.LinAlgError) as error:
             self.search.record(engine.name, f"error: {error}")
 
-    def _through_cvxpy(self, program: ModelProgram, solver: Backend | None) -> Twin | None:
-        """Try each back end, scaling and tolerance in turn. Gives the last twin solved."""
-        search = self.search
-        if solver:
-            solver.require(program.problem)
-        for backend in [solver] if solver else in_order(program.problem):
-            twin = Twin(program, self.model, self.problem, backend)
-            for scaled in twin.scalings():
-                for settings in backend.ladder(search.tol):
-                    status, solved = backend.run(scaled.problem, settings, search.clock)
-                    if solved:
-                        scaled.restore()
-                        self._polish_and_offer(backend.name, status, twin.point())
-                    else:
-                        search.record(backend.name, status)
-                        self._refute()
-                    capped = backend.iteration_option in backend.options
-                    search.limited = capped and status == "user_limit"
-                    if search.over or search.limited:
-                        return twin
-            if search.certified:
-                return twin
-        return None
+    def _through_cvxpy(
+        self, program: ModelProgram, solver: Backend | None
+    ) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Offer each back end's answers. Gives the last one's values and multipliers, by name."""
+        search, reduction, values, duals = self.search, Reduction(program.problem), {}, {}
+        for trial in trials(reduction.form, solver, fastest_first(reduction.form), search):
+            status, x, z = trial.scaling.back(trial.outcome)
+            if not trial.is_answer:
+                search.record(trial.solver, status)
+                self._refute()
+                continue
+            found, prices = reduction.values(x), reduction.multipliers(z)
+            values = {name: found[variable.id] for name, variable in program.variables.items()}
+            duals = {name: prices[part.id] for name, part in program.constraints.items()}
+            with np.errstate(all="ignore"):  # a failed run may leave anything
+                point = self._point(exchange.answer_of(program, self.model, values, duals))
+                self._polish_and_offer(trial.solver, status, point)
+        return values, duals
+
+    def _point(self, answer: Answer) -> Point:
+        model, problem = self.model, self.problem
+        if answer.beta is None:  # a smooth loss: the multipliers are its derivative
+            w, b, zeros = answer.point(model, problem, np.zeros(problem.rows.features.n))
+            beta = problem.rows.terms.respond(problem.rows.values(w, b), zeros, 1e100)[0]
+            answer = replace(answer, beta=folded(model, problem, beta)[: model.data.n])
+        return answer.point(model, problem)
 
     def _polish_and_offer(self, solver: str, status: str, point: Point) -> None:
         if all(np.isfinite(part).all() for part in point):
@@ -167,7 +177,7 @@ class MarginSolve:
 
     def _fits_cvxpy(self) -> bool:
         try:
-            Design.of(self.model)
+            require_room(self.model.features())
         except InputError:
             return False
         return True

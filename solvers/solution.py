@@ -80,6 +80,7 @@ class Solution(Tabular):
     b: Any
     objective: float
     certificate: Certificate
+    form: str = ""  # of a Program: "primal", "dual" or "geometric", or your own one's sense
     solver: str = ""
     attempts: tuple[Attempt, ...] = ()
     notes: tuple[str, ...] = ()  # about the model that was found, such as that it is constant
@@ -189,9 +190,10 @@ class MarginSolution(Solution):
         return TUBE_ROLES if self.task == "regression" else MARGIN_ROLES
 
     @property
-    def roles(self) -> Array:
+    def roles(self) -> Array | None:
         """Where each row lies, in words."""
-        return np.array(self.role_names, dtype=object)[self.role_numbers]
+        numbers = self.role_numbers
+        return None if numbers is None else np.array(self.role_names, dtype=object)[numbers]
 
     @property
     def rho(self) -> float:
@@ -216,9 +218,12 @@ class MarginSolution(Solution):
         for name in ("alpha", "alpha_hat", "slack", "slack_hat", "mu", "mu_hat"):
             if (values := getattr(self, name)) is not None:
                 columns[name] = values
-        roles = pd.Categorical.from_codes(np.asarray(self.role_numbers), self.role_names)
         frame = pd.DataFrame({name: np.asarray(values) for name, values in columns.items()})
-        return frame.assign(role=roles).rename_axis("row")
+        if self.role_numbers is not None:
+            frame["role"] = pd.Categorical.from_codes(
+                np.asarray(self.role_numbers), self.role_names
+            )
+        return frame.rename_axis("row")
 
     def summary(self) -> list[tuple[str, Any]]:
         low, high = self.b_interval

@@ -130,23 +130,10 @@ class Model(Stated):
     @cached_property
     def trace_error(self) -> float | None:
         """Under `LowRank`, the share of the kernel matrix's trace that the approximation misses."""
-        kernel, features, data = self.fitted_kernel, self.embedding, self.data
-        if not isinstance(kernel, Nystroem):
-            return None
-        whole, kept = total(_traces, kernel, data.X, features, data.weight)
-        return max(1 - kept / whole, 0.0)
+        return trace_error(self.fitted_kernel, self.embedding, self.data)
 
     def qualified(self, certificate: Any) -> Any:
-        """The certificate, with what must be said about this model's kernel."""
-        notes = self.fitted_kernel.caveats
-        if (error := self.trace_error) is not None:
-            notes += (
-                "This covers the low-rank problem, not the full kernel's. "
-                f"The approximation's relative trace error is {error:.2e}.",
-            )
-        if not notes:
-            return certificate
-        return replace(certificate, notes=certificate.notes + notes, trace_error=error)
+        return qualified(certificate, self.fitted_kernel, self.trace_error)
 
     def features(self) -> Features:
         """Φ for the training rows, for one solve or check."""
@@ -166,8 +153,30 @@ class Model(Stated):
         return f"{type(self).__name__}({', '.join(listed)}) on {self.data.n:,} x {self.data.d:,}"
 
 
+def qualified(certificate: Any, kernel: Kernel, error: float | None) -> Any:
+    """The certificate, with what must be said about a fitted kernel and its `trace_error`."""
+    notes = kernel.caveats
+    if error is not None:
+        notes += (
+            "This covers the low-rank problem, not the full kernel's. "
+            f"The approximation's relative trace error is {error:.2e}.",
+        )
+    if not notes:
+        return certificate
+    return replace(certificate, notes=certificate.notes + notes, trace_error=error)
+
+
+def trace_error(kernel: Kernel, features: Features, data: Dataset) -> float | None:
+    if not isinstance(kernel, Nystroem):
+        return None
+    whole, kept = total(_traces, kernel, data.X, features, data.weight)
+    return max(1 - kept / whole, 0.0)
+
+
 def _traces(kernel: Nystroem, X: Matrix, features: Features, weight: Array) -> tuple[float, float]:
-    return float(weight @ kernel.kernel.diagonal(X)), float(weight @ features.diagonal)
+    return float(weight @ kernel.kernel.diagonal(X)), float(
+        weight @ features.diagonal[: len(weight)]
+    )
 
 
 def _mapped(kernel: FeatureMap, X: Matrix) -> Features:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import scipy.sparse as sp
 
-from formulations.compute import matrices
-from formulations.features import Explicit, Features, Implicit
+from formulations.features import Features
 from formulations.programs.function import KernelMatrix
 from formulations.programs.size import require_room
 from formulations.types import Array, Matrix, cp
@@ -25,8 +25,6 @@ class Design:
     n: int
     sections: dict[str, slice]
     has_intercept: Array  # 1 for the rows that are values of f
-    centre: Array | None = None  # if the data was moved: b here is b + centre·w
-    by_gram: bool = False  # whether ‖Φᵀβ‖² is written βᵀKβ, which ECOS cannot take
 
     @classmethod
     def of(cls, model: MarginModel) -> Design:
@@ -35,7 +33,8 @@ class Design:
         for name, limits in model.limits.items():
             sections[name] = slice(start, start := start + len(limits.entries))
             flags.append(np.full(len(limits.entries), float(limits.on_values)))
-        K = KernelMatrix.of(model.data, model.fitted_kernel, model.design())
+        extra = [limits.matrix for limits in model.limits.values()]
+        K = KernelMatrix.of(model.data, model.fitted_kernel, model.design(), extra)
         return cls(K, model.data.n, sections, np.concatenate(flags))
 
     @property
@@ -52,25 +51,10 @@ class Design:
 
     def squared_norm(self, beta: Any, rows: Array) -> Any:
         """‖Σ βᵢφᵢ‖² over the given rows, in CVXPY."""
-        if self.by_gram and isinstance(self.features, Implicit):
-            K = self.features.take(rows).matrix()
-            return cp.quad_form(beta, (K + K.T) / 2, assume_PSD=True)
-        return cp.sum_squares(self.matrix[rows].T @ beta)
-
-    def centred(self, weight: Array) -> Design:
-        """Dense data about its mean. With a free intercept, the problem is the same."""
-        if not isinstance(self.features, Explicit) or not matrices.is_dense(self.matrix):
-            return self
-        centre = weight @ self.data / weight.sum()
-        features = self.features.shifted(centre, self.has_intercept)
-        K = KernelMatrix.of(self.kernel_matrix.data, self.kernel_matrix.kernel, features)
-        return replace(self, kernel_matrix=K, centre=centre)
-
-    def as_gram(self) -> Design:
-        return replace(self, by_gram=True)
-
-    def weights(self, w: Array) -> Array:
-        return self.kernel_matrix.weights(w)
-
-    def coefficients(self, w: Array, near: Array | None = None) -> Array:
-        return self.kernel_matrix.coefficients(w, near)
+        return cp.sum_squares(
+            self.kernel_matrix.combination(
+                sp.eye_array(self.features.n, format="csc")[:, rows] @ beta
+                if len(rows) != self.n or self.sections
+                else beta
+            )
+        )

@@ -30,10 +30,10 @@ class Multipliers:
     balance: float = 0.0  # what Σβ must equal
 
 
-def dual_program(model: MarginModel, design: Design | None = None) -> ModelProgram:
+def dual_program(model: MarginModel) -> ModelProgram:
     """maximise −½‖Φᵀβ‖² − Σ hᵢ(βᵢ) subject to Σβ = 0, with each βᵢ in its range."""
     model.term  # noqa: B018  (refuses a loss that has no dual)
-    design = design or Design.of(model)
+    design = Design.of(model)
     parameters = new_parameters(model.parameters)
     parts = [model.multipliers(parameters), *_limit_multipliers(model, design)]
 
@@ -47,7 +47,7 @@ def dual_program(model: MarginModel, design: Design | None = None) -> ModelProgr
 
     objective = cp.Maximize(sum((part.gain for part in parts), -conjugate))
     program = Program(objective, constraints, variables=variables)
-    return ModelProgram(model, "dual", program, parameters, design=design)
+    return ModelProgram(model, "dual", program, parameters, kernel_matrix=design.kernel_matrix)
 
 
 def loss_multipliers(model: MarginModel, parameters: Mapping[str, Any]) -> Multipliers:

@@ -8,7 +8,7 @@ owner, so both are found again in any problem that is built from them.
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -23,7 +23,7 @@ from formulations.errors import InputError
 from formulations.features import Explicit, Features, Implicit
 from formulations.kernels.base import Kernel
 from formulations.kernels.standard import as_kernel
-from formulations.models.base import embed
+from formulations.models.base import embed, trace_error
 from formulations.programs.size import require_room
 from formulations.types import Array, Matrix, cp
 
@@ -34,6 +34,8 @@ class KernelMatrix:
     `Phi` is the CVXPY constant with K = ΦΦᵀ.
     """
 
+    extra_points: tuple[Matrix, ...] = ()
+
     def __init__(self, X: Any, kernel: Any = "linear") -> None:
         if is_dask(X):
             raise InputError("X: a CVXPY problem needs the rows in memory. Pass X.compute().")
@@ -43,10 +45,13 @@ class KernelMatrix:
             self._hold(data, fitted, embed(fitted, data.X))
 
     @classmethod
-    def of(cls, data: Dataset, kernel: Kernel, features: Features) -> KernelMatrix:
-        """From a kernel that is already fitted, and its features."""
+    def of(
+        cls, data: Dataset, kernel: Kernel, features: Features, extra_points: Sequence[Matrix] = ()
+    ) -> KernelMatrix:
+        """From a fitted kernel and its features, whose last rows may be of further points."""
         matrix = cls.__new__(cls)
         matrix._hold(data, kernel, features)
+        matrix.extra_points = tuple(extra_points)
         return matrix
 
     def _hold(self, data: Dataset, kernel: Kernel, features: Features) -> None:
@@ -71,6 +76,11 @@ class KernelMatrix:
         Phi = cp.Constant(self.matrix, name="Phi")
         Phi.kernel_matrix = self
         return Phi
+
+    @cached_property
+    def trace_error(self) -> float | None:
+        """Under `LowRank`, the share of K's trace that the approximation misses."""
+        return trace_error(self.kernel, self.features, self.data)
 
     @property
     def diagonal(self) -> Array:

@@ -32,11 +32,11 @@ class ModelProgram(Program):
         f: Any = None,
         penalty: Any = None,
         risk: Any = None,
-        design: Any = None,
+        kernel_matrix: Any = None,
     ) -> None:
         vars(self).update(vars(program))
         self.model, self.form, self.parameters = model, form, dict(parameters or {})
-        self.f, self.penalty, self.risk, self.design = f, penalty, risk, design
+        self.f, self.penalty, self.risk, self.kernel_matrix = f, penalty, risk, kernel_matrix
         self.inherited, self.intact = dict(self.variables), dict.fromkeys(self.constraints, True)
         self.is_variant, self.objective_intact = False, True
 

@@ -18,9 +18,9 @@ if TYPE_CHECKING:
     from formulations.models.margin import MarginModel
 
 
-def primal_program(model: MarginModel, design: Design | None = None) -> ModelProgram:
+def primal_program(model: MarginModel) -> ModelProgram:
     """minimise penalty(w) + risk(f), where f = Φw + b, subject to the model's constraints."""
-    design = design or Design.of(model)
+    design = Design.of(model)
     parameters = new_parameters(model.parameters)
     function = Function(design.kernel_matrix, intercept=model.intercept)
 
@@ -30,7 +30,7 @@ def primal_program(model: MarginModel, design: Design | None = None) -> ModelPro
     constraints = {**risk.constraints, **_limits(model, design, function)}
 
     program = Program(cp.Minimize(penalty + risk.cost), constraints, variables=risk.variables)
-    parts = {"f": f, "penalty": penalty, "risk": risk.cost, "design": design}
+    parts = {"f": f, "penalty": penalty, "risk": risk.cost, "kernel_matrix": design.kernel_matrix}
     return ModelProgram(model, "primal", program, parameters, **parts)
 
 
@@ -48,16 +48,16 @@ def loss_risk(model: MarginModel, f: Any, parameters: Mapping[str, Any]) -> Epig
     return Epigraph(cost, stated.variables, stated.constraints)
 
 
-def geometric_program(model: MarginModel, design: Design | None = None) -> ModelProgram:
+def geometric_program(model: MarginModel) -> ModelProgram:
     """maximise γ subject to yᵢ f(xᵢ) ≥ γ and ‖w‖ ≤ 1."""
-    design = design or Design.of(model)
+    design = Design.of(model)
     f, gamma = Function(design.kernel_matrix, intercept=model.intercept), cp.Variable(name="gamma")
 
     surplus = cp.multiply(model.data.y, f.values) - gamma
     constraints = {"margin": without_absent_rows(model, surplus) >= 0, "norm": f.norm <= 1}
 
     program = Program(cp.Maximize(gamma), constraints)
-    return ModelProgram(model, "geometric", program, f=f.values, design=design)
+    return ModelProgram(model, "geometric", program, f=f.values, kernel_matrix=design.kernel_matrix)
 
 
 def without_absent_rows(model: MarginModel, z: Any) -> Any:

@@ -23,6 +23,9 @@ class Rewriter:
             if function and isinstance(new, cp.Variable) and not function_of(new):
                 function.rewritten(self)
 
+    def swap(self, old: Any, new: Any) -> None:
+        self._copies[id(old)] = old, new
+
     def __call__(self, node: Any) -> Any:
         if id(node) not in self._copies:
             self._copies[id(node)] = node, self._copy(node)

@@ -17,18 +17,19 @@ from formulations.programs.primal import resting_place
 from formulations.programs.program import Program
 from formulations.types import Array, cp
 from solvers.proof.duality import Checked
+from solvers.proof.evaluation import dense
 from solvers.report import Answer, folded
 from solvers.solution import MarginSolution
 
 
-def variable_values(program: ModelProgram) -> dict[str, Array]:
+def variable_values(program: Program) -> dict[str, Array]:
     values = {name: variable.value for name, variable in program.variables.items()}
     if any(value is None for value in values.values()):
         raise InputError(
             f"This Program has no values (its status is {program.problem.status}). "
             "Solve it first, with mk.solve(program) or program.problem.solve()."
         )
-    return {name: np.array(value, dtype=float) for name, value in values.items()}
+    return {name: dense(value) for name, value in values.items()}
 
 
 def dual_values(program: ModelProgram) -> dict[str, Array]:
@@ -38,7 +39,20 @@ def dual_values(program: ModelProgram) -> dict[str, Array]:
 
 def read(program: ModelProgram, model: MarginModel) -> Answer:
     """What a solved Program holds."""
-    values, duals = variable_values(program), dual_values(program)
+    return answer_of(program, model, variable_values(program), dual_values(program))
+
+
+def row_multipliers(model: MarginModel, duals: Mapping[str, Any]) -> Array | None:
+    """β from the multipliers of a primal's own margin or tube, if it has one."""
+    if "tube" in duals:
+        return np.asarray(duals["tube_hat"] - duals["tube"])
+    return np.asarray(model.sign * duals["margin"]) if "margin" in duals else None
+
+
+def answer_of(
+    program: ModelProgram, model: MarginModel, values: dict[str, Any], duals: dict[str, Any]
+) -> Answer:
+    """The answer that these values and multipliers of the Program's parts give."""
     if program.form == "dual":
         w = duals.get("stationarity")
         parts = {"alpha": values.get("alpha"), "alpha_hat": values.get("alpha_hat")}
@@ -47,7 +61,7 @@ def read(program: ModelProgram, model: MarginModel) -> Answer:
             intercepts = {"b": duals["balance"], "rho": -duals["nu"], "epsilon": duals["nu"]}
         return _answer(program, model, w, intercepts, values.get("beta"), parts, values)
     if program.form == "geometric":
-        gamma = float(values.pop("gamma"))
+        gamma = float(values["gamma"])
         gamma = gamma if gamma > 0 else np.nan
         values = {name: value / gamma for name, value in values.items()}
         duals = {name: dual / gamma**2 for name, dual in duals.items()}
@@ -65,8 +79,7 @@ def _answer(
     parts: dict[str, Any],
     prices: dict[str, Array],
 ) -> Answer:
-    design, halves = program.design, None
-    assert design is not None
+    K, halves = program.kernel_matrix, None
     if parts["alpha_hat"] is not None:
         halves = parts["alpha"], parts["alpha_hat"]
         beta = halves[1] - halves[0]
@@ -74,17 +87,11 @@ def _answer(
         beta = model.sign * parts["alpha"]
     multipliers = signed_prices(model, prices)
     if w is not None:
-        if design.centre is not None and "b" in intercepts:
-            intercepts = intercepts | {"b": intercepts["b"] - design.centre @ w}
         near = None
         if beta is not None and model.penalty.ridge:
             extra = [multipliers[name][limits.entries] for name, limits in model.limits.items()]
             near = np.concatenate([beta, *extra])
-        w = (
-            design.coefficients(w, near)
-            if np.isfinite(w).all()
-            else np.full(design.features.size, np.nan)
-        )
+        w = K.coefficients(w, near) if np.isfinite(w).all() else np.full(K.features.size, np.nan)
     return Answer(w, beta, halves, intercepts, multipliers)
 
 
@@ -104,14 +111,13 @@ def write(
     program: ModelProgram, problem: Problem, checked: Checked, solution: MarginSolution
 ) -> None:
     """Fill the Program's variables and multipliers. Any that are not ours are filled already."""
-    model, design = solution.model, program.design
-    assert design is not None
+    model, K = solution.model, program.kernel_matrix
     w, _, beta = checked.point
     if isinstance(model, NuRegression):
         alpha, hat = model.topped_up(folded(model, problem, beta)[: model.data.n])
         cost = model.C * model.data.weight
         solution = replace(solution, alpha=alpha, alpha_hat=hat, mu=cost - alpha, mu_hat=cost - hat)
-    w = design.weights(folded(model, problem, w) if problem.has_kernel else w)
+    w = K.weights(folded(model, problem, w) if problem.has_kernel else w)
     prices, surplus = {}, {}
     for name, limits in model.limits.items():
         for side, sign, rows, bound in limits.sides():
@@ -139,11 +145,13 @@ def fill(
     from cvxpy.reductions.solution import Solution
 
     unknowns = {name: x for name, x in program.variables.items() if isinstance(x, cp.Variable)}
-    primal = {x.id: values.get(name, x.value) for name, x in unknowns.items()}
-    dual = {c.id: duals.get(name, c.dual_value) for name, c in program.constraints.items()}
-    primal = {key: np.array(value, dtype=float) for key, value in primal.items()}
-    dual = {key: np.array(value) for key, value in dual.items() if value is not None}
-    program.problem.unpack(Solution("optimal", objective, primal, dual, {}))
+    primal = {x.id: dense(values.get(name, x.value)) for name, x in unknowns.items()}
+    program.problem.unpack(Solution("optimal", objective, primal, {}, {}))
+    for name, constraint in program.constraints.items():
+        if (dual := duals.get(name)) is not None:
+            sides = dual if isinstance(dual, tuple) else [dual]
+            for variable, side in zip(constraint.dual_variables, sides, strict=False):
+                variable.save_value(np.array(side) if np.ndim(side) else float(side))
 
 
 def _primal_parts(s: MarginSolution, w: Array) -> tuple[dict[str, Any], dict[str, Any]]:

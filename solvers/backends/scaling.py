@@ -1,54 +1,43 @@
-"""The same CVXPY problem in units where its numbers are near 1, with the way back."""
+"""A conic form in units where its numbers are near 1, with the way back."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
+import numpy as np
+import scipy.sparse as sp
 
-from formulations.programs.rewriting import Rewriter, twin
-from formulations.types import cp
-
-
-class Rescaled:
-    """`problem` is the original with each variable x written as unit·x′.
-
-    Constraints are divided by `constraint_unit`, and the objective by `objective_unit`. Parameters
-    are replaced by their values, which CVXPY compiles faster.
-    """
-
-    def __init__(
-        self,
-        original: Any,
-        units: Mapping[int, float],
-        constraint_unit: float,
-        objective_unit: float,
-    ) -> None:
-        self.original, self.units = original, units
-        self.dual_unit = objective_unit / constraint_unit
-        self.twins = {x.id: twin(x) for x in original.variables()}
-        swaps = [(p, cp.Constant(p.value)) for p in original.parameters()]
-        swaps += [(x, _times(units[x.id], self.twins[x.id])) for x in original.variables()]
-        rewrite = Rewriter(swaps)
-
-        def divided(expression: Any, unit: float) -> Any:
-            return _times(1 / unit, rewrite(expression))
-
-        objective = type(original.objective)(divided(original.objective.expr, objective_unit))
-        constraints = [
-            type(constraint)(*(divided(side, constraint_unit) for side in constraint.args))
-            for constraint in original.constraints
-        ]
-        self.problem = cp.Problem(objective, constraints)
-
-    def restore(self) -> None:
-        """Put the solved values and multipliers on the original, in its units."""
-        for x in self.original.variables():
-            x.save_value(self.units[x.id] * self.twins[x.id].value)
-        for constraint, scaled in zip(
-            self.original.constraints, self.problem.constraints, strict=True
-        ):
-            constraint.save_dual_value(self.dual_unit * scaled.dual_value)
+from formulations.types import Array
+from solvers.backends.adapters import Outcome
+from solvers.proof.conic import ConicForm
 
 
-def _times(factor: float, expression: Any) -> Any:
-    return expression if factor == 1 else factor * expression
+class Scaling:
+    """`form` has x in `units`, the objective in units of `worth`, and so z in units of `prices`."""
+
+    def __init__(self, form: ConicForm, units: Array, worth: float) -> None:
+        # A variable that the objective holds near 0 is smaller than the constraints suggest.
+        self.units = units / np.maximum(units * np.sqrt(form.P.diagonal() / worth) / 10, 1)
+        sizes = np.sqrt(form.cones.pooled(form.A.power(2) @ self.units**2 + form.b**2))
+        rows, columns = 1 / np.where(sizes > 0, sizes, 1), sp.diags_array(self.units)
+        self.prices = worth * rows
+        P = sp.csr_array(columns @ form.P @ columns / worth)
+        A = sp.csr_array(sp.diags_array(rows) @ form.A @ columns)
+        self.form = ConicForm(P, self.units * form.c / worth, 0.0, A, rows * form.b, form.cones)
+
+    @classmethod
+    def natural(cls, form: ConicForm, quantile: float = 0.5) -> Scaling:
+        """In the form's own units, and those of this quantile of its variables' costs."""
+        return cls(form, form.units, float(np.quantile(form.costs(form.units), quantile)))
+
+    @classmethod
+    def about(cls, form: ConicForm, x: Array, z: Array) -> Scaling:
+        """In the units of an answer, however rough."""
+        units = np.maximum(np.abs(x), form.stretch(x) * form.units)
+        size = x @ (form.P @ x) + np.abs(form.c) @ np.abs(x)
+        worth = max(size / len(form.costs(units)), 1e-6 * form.costs(units).min())
+        return cls(form, units, float(worth))
+
+    def to(self, outcome: Outcome) -> Outcome:
+        return Outcome(outcome.status, outcome.x / self.units, outcome.z / self.prices)
+
+    def back(self, outcome: Outcome) -> Outcome:
+        return Outcome(outcome.status, outcome.x * self.units, outcome.z * self.prices)

@@ -3,21 +3,20 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import Any
-
-import numpy as np
 
 from formulations.errors import NotCertifiedError
 from formulations.models.discriminant import KLDA
 from formulations.programs.model_program import ModelProgram
-from formulations.types import Array, cp
+from formulations.types import Array
 from solvers.backends import exchange
-from solvers.backends.adapters import Backend, in_order
+from solvers.backends.adapters import Backend
+from solvers.backends.attempts import fastest_first, trials
 from solvers.clock import Clock
 from solvers.discriminant.factorisation import directions, witnesses
 from solvers.discriminant.solution import DiscriminantSolution, project, solution_of
 from solvers.proof.certificate import MOST_MATRIX_ROUNDING
 from solvers.proof.eigen import Witness, certify_directions
+from solvers.proof.reduction import Reduction
 from solvers.search import Search
 
 
@@ -36,35 +35,17 @@ class DiscriminantSolve:
 
     def through_cvxpy(self, program: ModelProgram, solver: Backend | None) -> DiscriminantSolution:
         """The answer is the back end's. The factorisation only gives the bound to hold it to."""
-        if solver:
-            solver.require(program.problem)
-        search = self.search
         _, witness = next(witnesses(self.scatter, self.model.ridge, Clock()))
-        problem, z = self._rescaled(witness)
-        for backend in [solver] if solver else in_order(program.problem):
-            for settings in backend.ladder(search.tol):
-                status, solved = backend.run(problem, settings, search.clock)
-                if not solved or not np.isfinite(z.value).all():
-                    search.record(backend.name, status)
-                elif self._offer(backend.name, status, z.value, witness):
-                    self._write(program, z.value)
-                capped = status == "user_limit" and backend.iteration_option in backend.options
-                if search.over or capped:
-                    search.limited = capped
-                    return self._result()
+        reduction, (variable,) = Reduction(program.problem), program.problem.variables()
+        for trial in trials(reduction.form, solver, fastest_first(reduction.form), self.search):
+            status, x, _ = trial.scaling.back(trial.outcome)
+            if not trial.is_answer:
+                self.search.record(trial.solver, status)
+                continue
+            z = reduction.values(x)[variable.id].reshape(self.scatter.between.shape)
+            if self._offer(trial.solver, status, z, witness):
+                self._write(program, z)
         return self._result()
-
-    def _rescaled(self, witness: Witness) -> tuple[Any, Any]:
-        """The primal in units in which N has a unit diagonal and each column's optimum is 1."""
-        G, B, ridge = self.scatter.within, self.scatter.between, self.model.ridge
-        units = 1 / np.sqrt(np.einsum("ij,ij->j", G, G) + ridge)[:, None]
-        B = B / np.sqrt((witness.T**2).sum(axis=0) + ridge * (witness.X**2).sum(axis=0))
-        u = cp.Variable(B.shape)
-        within = cp.sum_squares((G * units.T) @ u) + cp.sum_squares(
-            cp.multiply(ridge**0.5 * units, u)
-        )
-        separation = cp.sum(cp.multiply(B * units, u), axis=0) == 1
-        return cp.Problem(cp.Minimize(within), [separation]), cp.multiply(units, u)
 
     def _write(self, program: ModelProgram, z: Array) -> None:
         """Fill in the user's Program, at the scale that its constraint sets."""

@@ -1,16 +1,15 @@
-"""A lower bound on any convex problem, from multipliers of its conic form.
+"""What can be proved about a convex problem in conic form.
 
     minimise ½xᵀPx + cᵀx + offset   subject to   b − Ax ∈ K
 
-For z in the dual cone, the Lagrangian L(x, z) = objective + zᵀ(Ax − b) is below the objective at
-every feasible point. So the optimum is at least L(x, z), less what L can still fall along its
-gradient r = Px + c + Aᵀz. Where L is curved that is rⱼ² / 2Pⱼⱼ. Where it is flat, xⱼ is taken to
-be within its own size, or its natural unit, of an optimum: this is the proof's one assumption.
+For z in the dual cone, L(x, z) = objective + zᵀ(Ax − b) is below the objective at every feasible
+point, so the least of L over x is a bound. Along a variable with curvature, a gradient r costs
+r² / 2Pⱼⱼ. Along any other, L must be flat: z is moved until it is, or nothing is proved.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -18,24 +17,21 @@ import numpy as np
 import scipy.sparse as sp
 
 from formulations.types import EPS, Array, Matrix
-from solvers.proof.cones import Cones
+from solvers.proof.cones import Cones, ratio
+from solvers.proof.restoration import ROUNDINGS, restored
 
-MOST_SWEEPS = 300
+MOST_SWEEPS = 100
+NEGLIGIBLE = 1e-10  # of the bound: a gradient that costs less is not worth removing
 
 
 class Bound(NamedTuple):
-    """`value` bounds the optimum. The other parts are in the objective's units too."""
+    """`value` bounds the optimum, by the multipliers `z`. The rest is in the objective's units."""
 
     value: float
-    descent: float  # what the gradient that is left cost the bound
-    outside: float  # the worth of the move that brought z into the dual cone
-    rounding: float
-    floor: float  # the objective's scale, should the optimum be 0
-
-    def floor_at(self, objective: float) -> float:
-        """The floor if the gap is too wide, or the objective too small, to tell it from 0."""
-        doubt = abs(abs(objective) - abs(self.value)) + self.descent + self.rounding
-        return self.floor if abs(objective) <= 4 * doubt else 0.0
+    z: Array
+    descent: float = np.inf  # what it cost the bound that the given point was not stationary
+    outside: float = 0.0  # the worth of the move that brought the given z into the dual cone
+    rounding: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -50,24 +46,24 @@ class ConicForm:
     @cached_property
     def curvature(self) -> Array:
         """Pⱼⱼ where that is all there is in its row, and 0 elsewhere."""
-        diagonal = self.P.diagonal()
-        return np.asarray(diagonal * (abs(self.P).sum(axis=1) == diagonal))
+        return np.asarray(self.P.diagonal() * (np.diff(self.P.indptr) == 1))
 
     @cached_property
     def units(self) -> Array:
         """A natural size for each xⱼ, which follows any change of the user's units.
 
         Sinkhorn's scaling gives the entries of [A b] a mean square of 1 in each row and column.
+        No proof rests on it: it steers the solvers, and the restoration of feasibility.
         """
         squares = sp.hstack([self.A, sp.csr_array(self.b[:, None])], format="csr").power(2)
         squares.eliminate_zeros()
-        counts = _significance(squares)
+        counts, transposed = _significance(squares), squares.T
         in_row, in_column = self.cones.pooled(counts.sum(axis=1)), counts.sum(axis=0)
         rows, columns = np.ones(len(self.b)), np.ones(squares.shape[1])
         for _ in range(MOST_SWEEPS):
-            before, columns = columns, _ratio(in_column, squares.T @ rows)
-            rows = _ratio(in_row, self.cones.pooled(squares @ columns))
-            if np.abs(np.log(columns / before)).max() < 1e-3:
+            before, columns = columns, ratio(in_column, transposed @ rows, 1.0)
+            rows = ratio(in_row, self.cones.pooled(squares @ columns), 1.0)
+            if np.abs(np.log(columns / before)).max() < 0.05:
                 break
         units = np.sqrt(columns[:-1] / columns[-1])
         if self.b.any():
@@ -78,40 +74,105 @@ class ConicForm:
             units *= slope / bends[bends > 0].min() / len(units)
         return np.asarray(units)
 
-    @cached_property
-    def costs(self) -> Array:
+    def costs(self, units: Array) -> Array:
         """What one unit of each variable in the objective adds to it."""
-        costs = np.abs(self.c) * self.units + self.P.diagonal() * self.units**2 / 2
+        costs = np.abs(self.c) * units + self.P.diagonal() * units**2 / 2
         return np.asarray(costs[costs > 0] if costs.any() else np.ones(1))
 
+    def stretch(self, x: Array) -> float:
+        """How large x is as a whole, against its natural units."""
+        return float(np.mean(np.abs(x) / self.units)) or 1.0
+
     def reach(self, x: Array) -> Array:
-        """Each xⱼ's size or its unit. The units grow if x as a whole has outgrown them."""
-        stretch = max(float(np.mean(np.abs(x) / self.units)), 1.0)
-        return np.asarray(np.maximum(np.abs(x), stretch * self.units))
+        """Each xⱼ's size, or its unit. The units shrink if x as a whole is smaller."""
+        return np.asarray(np.maximum(np.abs(x), min(self.stretch(x), 1.0) * self.units))
+
+    def row_sizes(self, sizes: Array) -> Array:
+        """The size of each row's terms, at variables of these sizes."""
+        terms = self.cones.pooled(abs(self.A) @ sizes + np.abs(self.b))
+        return np.where(terms > 0, terms, 1.0)
 
     def bound(self, x: Array, given: Array) -> Bound:
-        """The bound that the multipliers `given` prove, with L expanded about x."""
-        z, reach, bend = self.cones.into_dual(given), self.reach(x), self.P @ x
-        lagrangian = x @ (bend / 2 + self.c) + self.offset + z @ (self.A @ x - self.b)
-        # A gradient within the last bits of its own terms is as near 0 as float64 can show.
-        terms = np.abs(bend) + np.abs(self.c) + abs(self.A).T @ np.abs(z)
-        gradient = np.maximum(np.abs(bend + self.c + self.A.T @ z) - 4 * EPS * terms, 0)
-        step = np.where(self.curvature > 0, _ratio(gradient, 2 * self.curvature), reach)
-        sizes = abs(self.A) @ np.abs(x) + np.abs(self.b)
-        summed = 4 * np.abs(x) @ terms + abs(self.offset) + np.abs(z) @ np.abs(self.b)
-        return Bound(
-            value=float(lagrangian - gradient @ step),
-            descent=float(gradient @ step),
-            outside=float(np.abs(z - given) @ sizes),
-            rounding=float(EPS * summed),
-            floor=float(self.costs.min()),
-        )
+        """The bound that can be proved from the multipliers `given`, with L expanded about x."""
+        z = self.cones.into_dual(given)
+        found = self._bound(x, z, self.curvature == 0)
+        if NEGLIGIBLE * abs(found.value) < found.descent < np.inf:
+            everywhere = self._bound(x, found.z, np.ones(len(x), dtype=bool))
+            found = max(found, everywhere, key=lambda bound: bound.value)
+        descent = max(self._lagrangian(x, z) - found.value, 0.0)
+        outside = np.abs(z - given) @ (abs(self.A) @ np.abs(x) + np.abs(self.b))
+        return found._replace(descent=descent, outside=float(outside))
 
-    def is_refuted_by(self, z: Array) -> bool:
-        """Whether z proves, by Farkas's lemma, that no x within 10⁶ units is feasible."""
-        z = self.cones.into_dual(z)
-        noise = 1e3 * EPS * np.abs(self.b) @ np.abs(z)
-        return bool(-self.b @ z > 1e6 * np.abs(self.A.T @ z) @ self.units + noise)
+    def _bound(self, x: Array, z: Array, flattened: Array) -> Bound:
+        """Make L flat along the variables `flattened`, by moving z and the curved ones."""
+        moving = flattened & (self.P.diagonal() > 0)
+        sizes, count = self.row_sizes(self.reach(x)), int(moving.sum())
+        worth = float(np.abs(z) @ sizes / max(len(z), 1)) or float(self.costs(self.units).min())
+        # A move of x always costs the bound. One of z, on rows that bind, is nearly free.
+        room = (
+            np.sqrt(worth / self.P.diagonal()[moving]) * np.where(self.curvature, 1e-4, 1)[moving]
+        )
+        M = sp.vstack([self.P[np.flatnonzero(moving)], self.A], format="csc")
+        cones = self.cones.with_equalities(count + self.cones.zero)
+        start, units = np.r_[x[moving], z], np.r_[room, worth / sizes]
+        found = restored(M[:, np.flatnonzero(flattened)], self.c[flattened], cones, start, units)
+        if found is None:
+            return Bound(-np.inf, z)
+        x, z = x.copy(), found[count:]
+        x[moving] = found[:count]
+
+        terms = abs(self.P) @ np.abs(x) + np.abs(self.c) + abs(self.A).T @ np.abs(z)
+        gradient, halved = np.abs(self.gradient(x, z)), ratio(0.5, self.curvature) * ~flattened
+        descent = float(gradient**2 @ halved)
+        rounding = EPS * (np.abs(x) @ terms + abs(self.offset) + np.abs(z) @ np.abs(self.b))
+        rounding += (EPS * terms * (2 * gradient + EPS * terms)) @ halved
+        rounding += gradient @ np.abs(x * flattened)
+        return Bound(self._lagrangian(x, z) - descent, z, descent, rounding=float(rounding))
+
+    def _lagrangian(self, x: Array, z: Array) -> float:
+        return float(x @ (self.P @ x / 2 + self.c) + self.offset + z @ (self.A @ x - self.b))
+
+    def gradient(self, x: Array, z: Array) -> Array:
+        """Of L, along x."""
+        return np.asarray(self.P @ x + self.c + self.A.T @ z)
+
+    def feasible(self, x: Array) -> Array | None:
+        """A point near x at which every row holds to rounding, if one is found."""
+        equalities, reach, to_dual = self.cones.zero, self.reach(x), self.cones.to_dual()
+        # With s = to_dual·(b − Ax) in the dual cone, this is the task of restoring multipliers.
+        onto = sp.block_diag([sp.eye_array(equalities), to_dual], format="csr")
+        A, b = onto @ self.A, onto @ self.b
+        slacks = sp.eye_array(len(b), format="csr")[equalities:]
+        start = np.r_[x, (b - A @ x)[equalities:]]
+        units = np.r_[reach, self.row_sizes(reach)[equalities:]]
+        cones = self.cones.with_equalities(len(x))
+        found = restored(sp.vstack([A.T, slacks]), -b, cones, start, units)
+        return None if found is None else found[: len(x)]
+
+    def contradiction(self, z: Array) -> Array | None:
+        """Multipliers near z that prove no x feasible, by Farkas's lemma: Aᵀz = 0 and bᵀz < 0."""
+        sizes = self.row_sizes(self.units)
+        units = (np.abs(z) * sizes).max(initial=0) / sizes
+        found = restored(self.A, 0 * self.c, self.cones, z, units) if z.any() else None
+        return found if found is not None and _is_negative(self.b, found) else None
+
+    @cached_property
+    def recession(self) -> ConicForm:
+        """The directions that stay feasible for ever, and meet no curvature."""
+        A = sp.vstack([self.P[np.flatnonzero(self.P.diagonal())], self.A], format="csr")
+        cones = self.cones.with_equalities(self.cones.zero + A.shape[0] - len(self.b))
+        return replace(self, P=0 * self.P, offset=0.0, A=A, b=np.zeros(A.shape[0]), cones=cones)
+
+    def ray(self, direction: Array) -> Array | None:
+        """A direction near this one that stays feasible, and lowers the objective without end."""
+        size = np.abs(direction / self.recession.units).max()
+        found = self.recession.feasible(direction / size) if size else None
+        return found if found is not None and _is_negative(self.c, found) else None
+
+
+def _is_negative(first: Array, second: Array) -> bool:
+    """Whether their inner product is below 0 by more than the rounding that `restored` leaves."""
+    return bool(first @ second < -100 * ROUNDINGS * EPS * np.abs(first) @ np.abs(second))
 
 
 def _significance(squares: Matrix) -> Matrix:
@@ -121,11 +182,9 @@ def _significance(squares: Matrix) -> Matrix:
     """
     entries = sp.coo_array(squares)
     if entries.nnz:
-        in_row, in_column = (entries.max(axis=axis).toarray().ravel() for axis in (1, 0))
+        in_row, in_column = np.zeros(entries.shape[0]), np.zeros(entries.shape[1])
+        np.maximum.at(in_row, entries.row, entries.data)
+        np.maximum.at(in_column, entries.col, entries.data)
         rival = np.minimum(in_row[entries.row], in_column[entries.col])
         entries.data = np.minimum(100 * entries.data / rival, 1)
     return entries
-
-
-def _ratio(top: Array, bottom: Array) -> Array:
-    return np.asarray(np.divide(top, bottom, out=np.ones(len(top)), where=bottom > 0))

@@ -1,7 +1,8 @@
-"""The checker of any convex CVXPY problem, at the values that its variables hold.
+"""The checker of any convex Program, at any values of its variables.
 
-The objective and the constraints are evaluated as the user wrote them. The bound on the optimum
-comes from `conic`. The gap is the distance between the two, once each violation is paid for.
+The objective and the constraints are evaluated as the user wrote them, with the kernel itself. The
+bound on the optimum comes from `conic`. The gap is the distance between the two, once each
+violation is paid for.
 """
 
 from __future__ import annotations
@@ -13,135 +14,228 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import rel_entr
 
-from formulations.types import Array, cp
-from solvers.proof.certificate import KKT_RESIDUALS, Certificate, Condition
+from formulations.programs.program import Program
+from formulations.programs.rewriting import Rewriter
+from formulations.types import EPS, Array, cp
+from solvers.proof.certificate import KKT_RESIDUALS, Certificate, Condition, Gap
 from solvers.proof.conic import Bound
 from solvers.proof.duality import Worst
-
-BY_ROW = ("margin", "slack", "tube", "tube_hat", "slack_hat")
+from solvers.proof.evaluation import NOISE, Evaluation, Measured, dense
+from solvers.proof.kernels import KernelProducts, Reading
+from solvers.proof.reduction import Reduction
 
 
 class Evidence(NamedTuple):
-    """What the conic form says. `prices` go by a constraint's id, and `sizes` by a variable's."""
+    """What a point (x, z) of the conic form shows. The mappings go by CVXPY's ids."""
 
     bound: Bound
-    prices: Mapping[int, Any]
-    sizes: Mapping[int, Array]
+    multipliers: Mapping[int, Any]
+    slopes: Mapping[int, Array]  # of the Lagrangian, along each product with a kernel's Φ
+    variable_sizes: Mapping[int, Any]
+    constraint_sizes: Mapping[int, Any]
+
+
+class Verdict(NamedTuple):
+    """A certificate, with what it judged and what it rests on."""
+
+    certificate: Certificate
+    values: Mapping[str, Any]
+    evidence: Evidence
+    reading: Reading
+
+
+class Checker:
+    """The proofs of one Program, whose parameters must be fixed."""
+
+    def __init__(self, program: Program, by_row: frozenset[str] = frozenset()) -> None:
+        self.program, self._by_row = program, by_row  # the constraints whose entries are rows of X
+        self.products = KernelProducts(program)
+        self.reduction = Reduction(self.products.problem, self.products.probes)
+        self.curvature = self.reduction.by_variable(self.reduction.form.curvature)
+
+    def evidence(self, x: Array, z: Array) -> Evidence:
+        reduction, form = self.reduction, self.reduction.form
+        bound, reach = form.bound(x, z), form.reach(x)
+        multipliers = reduction.multipliers(bound.z)
+        return Evidence(
+            bound,
+            self.products.by_original(multipliers),
+            self.products.slopes(reduction.slopes(x, bound.z), multipliers),
+            reduction.by_variable(reach),
+            self.products.by_original(reduction.by_constraint(form.row_sizes(reach))),
+        )
+
+    @np.errstate(all="ignore")
+    def certify(self, values: Mapping[str, Any], evidence: Evidence, tol: float) -> Verdict:
+        """Judge these values of the variables."""
+        variables, bound = self.program.variables, evidence.bound
+        known = {id(v): _measured(dense(values[name])) for name, v in variables.items()}
+        reading = self.products.read(known, evidence.slopes, self.curvature)
+        evaluate = Evaluation(known | reading.products)
+
+        sense = 1 if self.program.sense == "minimise" else -1
+        value, rounding = map(_number, evaluate(self.program.problem.objective.expr))
+        objective, rounding = sense * value, rounding + bound.rounding + reading.unseen
+        outside, unspent, owed, beyond_noise = (
+            _Entries(self._by_row),
+            _Entries(self._by_row),
+            0.0,
+            0,
+        )
+        for name, constraint, size in self._constraints(evaluate, evidence):
+            excess, error = _excess(constraint, evaluate)
+            price = _by_entry(evidence.multipliers.get(constraint.id, 0.0), excess)
+            price = price if _is_linear(constraint) else price * (excess > 0)
+            violation = np.maximum(excess - NOISE * error, 0)
+            outside.add(name, np.where(violation == 0, 0, violation / _by_entry(size, excess)))
+            unspent.add(name, _cost(price, np.maximum(np.abs(excess) - NOISE * error, 0)))
+            owed += float(_cost(price, np.maximum(excess, 0)).sum())
+            rounding += float(_cost(price, error).sum())
+            beyond_noise += int(np.count_nonzero(violation * price))
+
+        # An objective below the bound was bought with violations, whatever their prices say.
+        excess = max(objective + owed - bound.value, owed)
+        least = 0.0 if math.isfinite(bound.value) and self._has_sign_of_its_sense() else -math.inf
+        proven, zero = max(bound.value, least), 0.0
+        excess = min(excess, objective + owed - least)
+        seen = least == 0 or reading.unseen == reading.matrix_rounding == 0
+        if seen and not beyond_noise and abs(proven) <= NOISE * bound.rounding:
+            snapped = Evaluation(known | reading.products, snapping=True)
+            zero = math.inf * (_number(snapped(self.program.problem.objective.expr).value) == 0)
+        gap = Gap.of(objective, proven, excess, rounding, 0.0 if math.isnan(zero) else zero)
+
+        scale, root = gap.scale if 0 < gap.scale < math.inf else math.inf, math.sqrt(tol)
+        descent = math.sqrt(bound.descent / scale) if bound.descent < math.inf else math.inf
+        conditions = {
+            "primal_feasibility": outside.condition(outside.worst.largest, tol),
+            "dual_feasibility": Condition(bound.outside / scale, root),
+            "stationarity": Condition(descent, root),
+            "complementary_slackness": unspent.condition(math.sqrt(unspent.total / scale), root),
+        }
+        certificate = Certificate(
+            KKT_RESIDUALS,
+            gap.gap,
+            tol,
+            objective=value,
+            bound=sense * proven,
+            conditions=conditions,
+            rounding=gap.rounding,
+            notes=gap.notes + reading.notes(scale * tol),
+            matrix_rounding=reading.matrix_rounding / scale if gap.scale else 0.0,
+        )
+        return Verdict(self.products.qualified(certificate), values, evidence, reading)
+
+    def _has_sign_of_its_sense(self) -> bool:
+        """Whether 0 bounds the objective by CVXPY's rules of signs, as it does a sum of squares."""
+        expression = self.program.problem.objective.expr
+        minimised = self.program.sense == "minimise"
+        return bool(expression.is_nonneg() if minimised else expression.is_nonpos())
+
+    def _constraints(
+        self, evaluate: Evaluation, evidence: Evidence
+    ) -> Iterator[tuple[str, Any, Any]]:
+        """Each constraint with its size, then those that are implied, such as x ≥ 0 for log x."""
+        for name, constraint in self.program.constraints.items():
+            yield name, constraint, evidence.constraint_sizes.get(constraint.id, 0.0)
+        implied = [("the domain of an atom", constraint) for constraint in evaluate.domains]
+        sizes = {}
+        for name, variable in self.program.variables.items():
+            implied += [(f"the domain of {name}", constraint) for constraint in variable.domain]
+            sizes[id(variable)] = _measured(np.abs(dense(evidence.variable_sizes[variable.id])))
+        at_natural_sizes = Evaluation(sizes)
+        for name, constraint in implied:
+            yield name, constraint, _excess(constraint, at_natural_sizes).error / EPS
 
 
 class _Entries:
     """One number for each entry of each constraint, with the names of the largest."""
 
-    def __init__(self, n: int) -> None:
-        self.n, self.worst, self.total = n, Worst(), 0.0
-        self.parts: list[tuple[str, int]] = []
+    def __init__(self, by_row: frozenset[str]) -> None:
+        self.by_row, self.worst, self.total = by_row, Worst(), 0.0
+        self.parts: list[tuple[str, tuple[int, ...]]] = []
 
-    def add(self, name: str, values: Any) -> None:
-        values = np.nan_to_num(np.ravel(values), nan=np.finfo(float).max)
+    def add(self, name: str, values: Array) -> None:
+        self.parts.append((name, values.shape))
+        values = np.nan_to_num(values.ravel(), nan=1e300, posinf=1e300)
         self.worst, self.total = self.worst + Worst.of(values), self.total + float(values.sum())
-        self.parts.append((name, len(values)))
 
-    def naming(self, entry: int) -> int | str:
-        for name, size in self.parts:
-            if entry < size:
-                is_row = name in BY_ROW and size == self.n
-                return entry if is_row else name if size == 1 else f"{name}[{entry}]"
-            entry -= size
+    def condition(self, residual: float, tolerance: float) -> Condition:
+        return self.worst.condition(residual, tolerance, self._naming)
+
+    def _naming(self, entry: int) -> int | str:
+        for name, shape in self.parts:
+            if entry < math.prod(shape):
+                place = ", ".join(map(str, np.unravel_index(entry, shape)))
+                return entry if name in self.by_row else f"{name}[{place}]" if shape else name
+            entry -= math.prod(shape)
         raise IndexError(entry)
 
 
-def certify_general(
-    problem: Any, constraints: Mapping[str, Any], n: int, evidence: Evidence, tol: float
-) -> Certificate:
-    """Judge the variables' values. `constraints` names the problem's, and X has n rows."""
-    bound, root = evidence.bound, math.sqrt(tol)
-    sense = 1 if isinstance(problem.objective, cp.Minimize) else -1
-    outside, unspent, owed = _Entries(n), _Entries(n), 0.0
-    with np.errstate(all="ignore"):
-        objective = sense * float(np.asarray(problem.objective.expr.value).item())
-        for name, constraint in _with_domains(problem, constraints):
-            excess = _excess(constraint)
-            violation, price = np.maximum(excess, 0), _price(constraint, excess, evidence)
-            size = sum(_size(side, evidence.sizes) for side in _sides(constraint, excess))
-            size = size if np.shape(size) == excess.shape else np.max(size)
-            outside.add(name, np.where(violation == 0, 0, violation / size))
-            unspent.add(name, np.where(price == 0, 0, price * np.abs(excess)))
-            owed += float(np.sum(price * violation))
-
-    # An objective below the bound was bought with violations, whatever their prices say.
-    gap = max(objective + owed - bound.value, bound.value - objective, owed)
-    scale = max(abs(objective), bound.floor_at(objective)) if math.isfinite(gap) else bound.floor
-    conditions = {
-        "primal_feasibility": outside.worst.condition(outside.worst.largest, tol, outside.naming),
-        "dual_feasibility": Condition(bound.outside / scale, root),
-        "stationarity": Condition(math.sqrt(bound.descent / scale), root),
-        "complementary_slackness": unspent.worst.condition(
-            math.sqrt(unspent.total / scale), root, unspent.naming
-        ),
-    }
-    return Certificate(
-        KKT_RESIDUALS,
-        gap=gap / scale if math.isfinite(gap) else math.inf,
-        tol=tol,
-        objective=sense * objective,
-        bound=sense * bound.value,
-        conditions=conditions,
-        rounding=bound.rounding / scale,
-    )
+def _measured(value: Array) -> Measured:
+    return Measured(value, EPS * np.abs(value))
 
 
-def _with_domains(problem: Any, constraints: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
-    """The constraints, and those that atoms and variables imply, such as x ≥ 0 for log x."""
-    yield from constraints.items()
-    for name, part in (("the objective", problem.objective), *constraints.items()):
-        for side in part.args:
-            yield from ((f"the domain of {name}", implied) for implied in side.domain)
+def _number(value: Any) -> float:
+    return float(dense(value).item())
 
 
-def _excess(constraint: Any) -> Array:
-    """How far each entry is from holding. A plain inequality with room to spare is negative."""
-    if isinstance(constraint, cp.constraints.Inequality):
-        return np.asarray(constraint.expr.value, dtype=float)
-    values = [np.asarray(side.value) for side in constraint.args]
-    if not all(np.isfinite(value).all() for value in values if value.dtype != object):
-        return np.array(np.nan)
-    # CVXPY measures the next three by calling a solver.
+def _cost(price: Array, amount: Array) -> Array:
+    return np.where(price == 0, 0.0, price * amount)
+
+
+def _is_linear(constraint: Any) -> bool:
+    """Whether it holds entry by entry, each with a multiplier of its own."""
+    kinds = cp.constraints
+    return isinstance(constraint, kinds.Inequality | kinds.Equality | kinds.Zero | kinds.NonNeg)
+
+
+def _by_entry(numbers: Any, like: Array) -> Array:
+    """The sizes of numbers that are laid out as a multiplier. A cone's is its largest."""
+    parts = numbers if isinstance(numbers, list) else [numbers]
+    sizes = np.concatenate([np.abs(dense(part)).ravel(order="F") for part in parts])
+    if sizes.size == like.size:
+        return sizes.reshape(like.shape, order="F")
+    return np.full(like.shape, sizes.max(initial=0))
+
+
+def _excess(constraint: Any, evaluate: Evaluation) -> Measured:
+    """How far each entry is from holding. An inequality with room to spare is negative."""
+    if _is_linear(constraint):
+        value, error = evaluate(constraint.expr)
+        value = dense(value)
+        if isinstance(constraint, cp.constraints.Equality | cp.constraints.Zero):
+            value = np.abs(value)
+        return Measured(
+            -value if isinstance(constraint, cp.NonNeg) else value,
+            np.where(np.isfinite(value), error, 0.0),
+        )
+    sides = [evaluate(side) for side in constraint.args]
+    values = [dense(side.value) for side in sides]
+    if not all(np.isfinite(value).all() for value in values):
+        return Measured(np.array(np.nan), 0.0)
+    excess = np.asarray(_cone_excess(constraint, values), dtype=float)
+    error = sum(np.max(side.error) for side in sides) + EPS * max(np.abs(v).max() for v in values)
+    return Measured(excess, np.full(excess.shape, error))
+
+
+def _cone_excess(constraint: Any, values: list[Array]) -> Any:
+    # CVXPY measures the first three by calling a solver.
     if isinstance(constraint, cp.ExpCone):
         x, y, z = values
-        return np.asarray(np.max([x + rel_entr(np.maximum(y, 0), np.abs(z)), -y, -z], axis=0))
+        # Near the cone's face y = 0, either way of writing it may be far steeper than the other.
+        by_log = x + rel_entr(np.maximum(y, 0), np.maximum(z, 1e-300))
+        by_exp = np.where(y > 0, y * np.exp(x / y) - z, np.inf)
+        return np.max([np.minimum(by_log, by_exp), -y, -z], axis=0)
     if isinstance(constraint, cp.PowCone3D):
         exponent = np.ravel(constraint.alpha.value)
         bases = np.array([values[0].ravel(), values[1].ravel()])
         return _power_excess(bases, np.array([exponent, 1 - exponent]), values[2].ravel(), 0)
     if isinstance(constraint, cp.PowConeND):
         return _power_excess(values[0], constraint.alpha.value, values[1], constraint.axis)
-    return np.asarray(np.abs(constraint.residual), dtype=float)
+    numbers = Rewriter(zip(constraint.args, map(cp.Constant, values), strict=True))
+    return np.abs(numbers(constraint).residual)
 
 
 def _power_excess(bases: Array, exponents: Array, z: Array, axis: int) -> Array:
     mean = np.prod(np.maximum(bases, 0) ** exponents, axis=axis)
     return np.asarray(np.maximum(np.abs(z) - mean, -bases.min(axis=axis)))
-
-
-def _sides(constraint: Any, excess: Array) -> list[Any]:
-    """The sides that can be added up entry by entry."""
-    return [side for side in constraint.args if side.shape in ((), excess.shape)] or [
-        constraint.args[0]
-    ]
-
-
-def _price(constraint: Any, excess: Array, evidence: Evidence) -> Any:
-    """Each entry's multiplier. A cone's is its largest, and counts only against a violation."""
-    price = np.abs(evidence.prices.get(constraint.id, 0.0))
-    return price if price.shape == excess.shape else price.max() * (excess > 0)
-
-
-def _size(expression: Any, sizes: Mapping[int, Array]) -> Any:
-    """The expression's value if nothing in it cancelled, and each variable had its natural size."""
-    if isinstance(expression, cp.Variable):
-        return sizes[expression.id]
-    keeps_units = cp.atoms.affine.affine_atom.AffAtom | cp.Pnorm
-    if expression.args and (isinstance(expression, keeps_units) or expression.is_pwl()):
-        parts = [_size(argument, sizes) for argument in expression.args]
-        return abs(expression.numeric(parts))
-    return abs(expression.value)

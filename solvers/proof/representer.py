@@ -74,7 +74,11 @@ def measure_representer(
 
 
 def _outside_span(X: Array, w: Array) -> Array:
+    return np.asarray(w - X.T @ least_coefficients(X, w))
+
+
+def least_coefficients(X: Array, w: Array) -> Array:
+    """The shortest β among those whose Xᵀβ is nearest w."""
     if X.shape[0] * X.shape[1] <= MOST_DENSE_ENTRIES:
-        rows = matrices.dense(X).T
-        return np.asarray(w - rows @ np.linalg.lstsq(rows, w)[0])
-    return np.asarray(w - X.T @ lsmr(X.T, w, atol=1e-12, btol=1e-12)[0])
+        return np.asarray(np.linalg.lstsq(matrices.dense(X).T, w)[0])
+    return np.asarray(lsmr(X.T, w, atol=1e-12, btol=1e-12)[0])

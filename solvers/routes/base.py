@@ -9,8 +9,11 @@ from typing import Any, NamedTuple
 from formulations.errors import InputError
 from formulations.models.base import Model
 from formulations.programs.model_program import ModelProgram
+from formulations.programs.parts import is_problem
+from formulations.programs.program import Program
 from solvers.backends.adapters import Backend
 from solvers.native.engine import Native
+from solvers.programs.solution import ProgramSolution
 from solvers.proof.certificate import Certificate, Condition
 from solvers.proof.representer import RepresenterCheck
 from solvers.search import Search
@@ -60,16 +63,25 @@ class Route(ABC):
 
 
 def model_of(subject: Any) -> Any:
-    """The model behind a subject, at a Program's current parameters."""
+    """The model behind a subject, at a Program's current parameters. Your own Program has none."""
     if isinstance(subject, Model):
         return subject
     if isinstance(subject, ModelProgram):
         return subject.current_model()
+    if isinstance(subject, Program | ProgramSolution):
+        return None
     if not isinstance(subject, Solution):
-        raise InputError(f"Give a model, a Program or a solution, not {type(subject).__name__}.")
+        raise InputError(
+            f"Give a model, a Program, a cvxpy.Problem or a solution, not {type(subject).__name__}."
+        )
     if subject.model is None:
         raise InputError(
             "A loaded solution has no training data to check against. Read its .certificate, "
             "or pass the model with beta=solution.beta and b=solution.b."
         )
     return subject.model
+
+
+def named(subject: Any) -> Any:
+    """The subject, with a `cvxpy.Problem` as a Program."""
+    return Program.of(subject) if is_problem(subject) else subject

@@ -14,7 +14,9 @@ from typing import IO, Any
 from numpy.lib.format import read_array, write_array
 
 from formulations.errors import InputError
+from formulations.predictor import Predictor
 from formulations.types import Array
+from solvers.programs.solution import ProgramSolution
 from solvers.solution import Solution
 from solvers.storage.records import VERSION, decode, encode
 
@@ -99,12 +101,18 @@ def _usable(solution: Any) -> Solution:
     """The solution, if its parts fit together: compiled code does not check its bounds."""
     if not isinstance(solution, Solution):
         raise ValueError("it holds something else")
-    predictor, points = solution.predictor, solution.predictor.points
+    usable: Solution = solution
+    for predictor in (solution.predictor, *getattr(solution, "functions", {}).values()):
+        if predictor is not None or not isinstance(solution, ProgramSolution):
+            _require_matching(predictor)
+    return usable
+
+
+def _require_matching(predictor: Predictor) -> None:
     inner: Any = predictor.kernel
     while hasattr(inner, "kernel") and not hasattr(inner, "landmarks"):
         inner = inner.kernel
-    sets = [(points, predictor.coefficients)] if points is not None else []
+    sets = [(predictor.points, predictor.coefficients)] if predictor.points is not None else []
     sets += [(inner.landmarks, inner.inverse_factor)] if hasattr(inner, "landmarks") else []
     if any(rows.shape != (len(weights), predictor.schema.width) for rows, weights in sets):
         raise ValueError("its arrays do not match in shape")
-    return solution

@@ -29,7 +29,7 @@ from formulations.penalties import ElasticNet, Penalty
 from solvers.backends.adapters import ECOS, OSQP, Backend, Clarabel
 from solvers.native.engine import Native
 from solvers.solution import Solution
-from solvers.storage.records import RECORDS, VERSION
+from solvers.storage.records import RECORDS, VERSION, current
 
 PARAMETERS: dict[str, type[Any]] = {
     "kernel_function": Custom,
@@ -82,7 +82,7 @@ def restore(version: int, kind: str, fields: Mapping[str, Any]) -> Any:
         kernel = TYPES[kind](**{name: v for name, v in fields.items() if name != "rounding"})
         vars(kernel)["rounding"] = Rounding(*fields["rounding"])
         return kernel
-    return TYPES[kind](**fields)
+    return TYPES[kind](**current(fields))
 
 
 restore.__module__ = "marginkit.pickles"

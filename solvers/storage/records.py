@@ -24,21 +24,25 @@ from formulations.predictor import Predictor
 from formulations.standardising import Scaling, ScalingPredictor
 from formulations.types import Array
 from solvers.discriminant.solution import DiscriminantSolution
+from solvers.programs.solution import FittedFunction, ProgramSolution
+from solvers.programs.variant import DualVariantSolution, VariantSolution
 from solvers.proof.certificate import Certificate, Condition
 from solvers.solution import Attempt, MarginSolution
-from solvers.variant_report import VariantSolution
 from solvers.zero_one.solve import ZeroOneSolution
 
 VERSION = 2  # a field that an earlier version lacks takes its default
 RECORDS: dict[str, type[Any]] = {
     "margin_solution": MarginSolution,
     "variant_solution": VariantSolution,
+    "program_solution": ProgramSolution,
+    "dual_variant_solution": DualVariantSolution,
     "discriminant_solution": DiscriminantSolution,
     "zero_one_solution": ZeroOneSolution,
     "certificate": Certificate,
     "condition": Condition,
     "attempt": Attempt,
     "predictor": Predictor,
+    "function": FittedFunction,
     "scaling_predictor": ScalingPredictor,
     "scaling": Scaling,
     "schema": Schema,
@@ -136,4 +140,9 @@ def decode(value: Any, fetch: Callable[[str], Array]) -> Any:
             return X
         case "date" | "datetime":
             return DATES[kind].fromisoformat(parts["value"])
-    return RECORDS[kind](**parts)
+    return RECORDS[kind](**current(parts))
+
+
+def current(parts: Mapping[str, Any]) -> dict[str, Any]:
+    """A record's fields, less version 1's `floor`, which only served to widen a gap."""
+    return {name: part for name, part in parts.items() if name != "floor"}

@@ -7,6 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import marginkit as mk
+from solvers.backends.adapters import Outcome
 
 random = np.random.default_rng(0)
 X = random.normal(size=(30, 3))
@@ -71,7 +72,9 @@ def test_without_ecos(monkeypatch):
 
 
 def test_auto_falls_back_and_a_named_solver_does_not(monkeypatch):
-    monkeypatch.setattr(mk.OSQP, "run", lambda *_: ("error: broken", False))
+    monkeypatch.setattr(
+        mk.OSQP, "run", lambda _, form, *__: Outcome("error: broken", np.nan * form.c, form.b)
+    )
     dual = mk.SoftMargin(X, y).dual()
     with pytest.raises(mk.NotCertifiedError, match="osqp said 'error: broken'"):
         mk.solve(dual, "osqp")

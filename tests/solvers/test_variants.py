@@ -9,8 +9,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import marginkit as mk
-from solvers.backends.conic import Compiled
-from solvers.proof.cones import Cones, Run
+from solvers.proof.cones import Cones, SecondOrder
+from solvers.proof.reduction import Reduction
 
 random = np.random.default_rng(0)
 X = random.normal(size=(40, 3))
@@ -133,7 +133,7 @@ def test_any_multipliers_give_a_bound_that_weak_duality_allows(kind):
     problem = with_cone(kind).problem
     data, chain, _ = problem.get_problem_data("CLARABEL", solver_opts={})
     slack = np.array(chain.solve_via_data(problem, data).s)
-    cones = Compiled(problem).form.cones
+    cones = Reduction(problem).form.cones
     for z in np.random.default_rng(1).normal(size=(50, len(slack))):
         moved = cones.into_dual(z)
         assert_allclose(cones.into_dual(moved), moved, atol=1e-12)
@@ -142,13 +142,13 @@ def test_any_multipliers_give_a_bound_that_weak_duality_allows(kind):
 
 
 def test_a_multiplier_outside_its_cone_is_moved():
-    cones = Cones(1, 1, (Run("second order", None, np.array([[2, 3, 4]])),))
+    cones = Cones(1, 1, (SecondOrder(np.array([[2, 3, 4]])),))
     assert_array_equal(cones.into_dual(np.array([-1.0, -1, 1, 3, 4])), [-1, 0, 5, 3, 4])
 
 
 def test_wrong_multipliers_prove_no_more_than_is_true():
     x = cp.Variable(2)
-    form = Compiled(cp.Problem(cp.Minimize(x[0] ** 2 + x[1]), [x >= 1])).form  # the optimum is 2
+    form = Reduction(cp.Problem(cp.Minimize(x[0] ** 2 + x[1]), [x >= 1])).form  # the optimum is 2
     points = np.random.default_rng(2).uniform(0, 4, (200, len(form.c) + len(form.b)))
     bounds = [form.bound(1 + p[: len(form.c)], p[len(form.c) :] - 1).value for p in points]
     assert max(bounds) <= 2
@@ -277,7 +277,7 @@ def test_a_problem_with_no_constant_to_give_it_a_scale():
 
 def test_a_curved_variable_is_bounded_however_far_its_optimum():
     x = cp.Variable()
-    form = Compiled(cp.Problem(cp.Minimize(x**2 - 2e6 * x), [x >= -1e-6])).form
+    form = Reduction(cp.Problem(cp.Minimize(x**2 - 2e6 * x), [x >= -1e-6])).form
     assert form.bound(np.zeros(1), np.zeros(1)).value == pytest.approx(-1e12)
 
 
@@ -308,9 +308,9 @@ def test_a_loss_given_as_an_expression(kernel, solver):
     assert not mk.check_kkt(model, alpha=expected.alpha / 2).ok
 
 
-def test_an_expression_has_no_dual():
+def test_an_expression_has_a_derived_dual_on_ecos_too():
     model = mk.Regression(X, targets, loss=lambda z: cp.power(cp.abs(z), 1.5))
     assert mk.compare(mk.solve(model, "ecos"), mk.solve(model.primal(), "clarabel")).ok
-    for needs_dual in (model.dual, lambda: mk.compare(model), lambda: mk.solve(model, "native")):
-        with pytest.raises(mk.InputError, match=r"dual\(\) method"):
-            needs_dual()
+    assert mk.compare(model).ok
+    with pytest.raises(mk.InputError, match=r"dual\(\) method"):
+        mk.solve(model, "native")

@@ -1,0 +1,1 @@
+"""Any convex Program: how it is solved, and what that returns."""

@@ -1,0 +1,154 @@
+"""How any convex Program is solved: in conic form, rescaled, and checked as it was written."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from formulations.errors import NotCertifiedError
+from formulations.programs.model_program import ModelProgram
+from formulations.programs.program import Program
+from formulations.programs.size import require_problem_room
+from formulations.types import Array
+from solvers.backends.adapters import ECOS, OSQP, Backend, Clarabel, Outcome
+from solvers.backends.attempts import Trial, trials
+from solvers.backends.sharpening import candidates
+from solvers.programs.no_optimum import refute, require_attained
+from solvers.programs.solution import FittedFunction, ProgramSolution
+from solvers.programs.variant import in_model_terms
+from solvers.proof.evaluation import dense
+from solvers.proof.general import Checker, Evidence, Verdict
+from solvers.search import Search, rank, stake_of
+from solvers.solution import Solution
+
+ROW_CONSTRAINTS = frozenset({"margin", "slack", "tube", "tube_hat", "slack_hat"})  # of a model
+
+
+class ProgramSolve:
+    """One solve, on a snapshot, so that the user's Program changes only if it succeeds."""
+
+    def __init__(self, program: Program, search: Search) -> None:
+        program.require_convex()
+        require_problem_room(program.problem)
+        self.program, self.search = program.snapshot(), search
+        self.checker = Checker(self.program, _by_row(self.program))
+        self.evidence: list[Evidence] = []  # from each answer so far
+        self._best: Outcome | None = None
+        self._suspected: set[str] = set()
+
+    def solve(self, solver: Backend | None) -> Any:
+        # Exact zeros need a sharp guess of the rows that bind, which OSQP is slow to give.
+        order = Clarabel(), ECOS(), OSQP()
+        for trial in trials(self.checker.reduction.form, solver, order, self.search):
+            self._check(trial)
+        if self._best is not None and not self.search.clock.expired:
+            require_attained(self.checker, *self._best[1:], self.search.clock)
+        return self.search.result()
+
+    def best_answer(self) -> Any:
+        """The solution, or failing that the nearest to one."""
+        try:
+            return self.solve(None)
+        except NotCertifiedError as error:
+            if error.solution is None:
+                raise
+            return error.solution
+
+    def _check(self, trial: Trial) -> None:
+        search, (solver, outcome, scaling) = self.search, trial
+        if not trial.is_answer:
+            search.record(solver, outcome.status)
+            suspicion = outcome.status.removesuffix("_inaccurate")
+            if suspicion in {"infeasible", "unbounded"} - self._suspected and not search.certified:
+                self._suspected.add(suspicion)
+                refute(self.checker, scaling.back(outcome), search.clock)
+            return
+        # One run is one attempt, so only the best of its points is put forward.
+        points = (scaling.back(Outcome("", *p))[1:] for p in candidates(scaling.form, *outcome[1:]))
+        verdicts = []
+        for verdict in (verdict for x, z in points for verdict in self._verdicts(x, z)):
+            verdicts.append(verdict)
+            if verdict.certificate.ok:
+                break
+        best = min(verdicts, key=lambda verdict: rank(verdict.certificate))
+        build = partial(self._solution, best)
+        search.offer(solver, outcome.status, best.certificate, build, self._stake(best))
+        if search.best and search.best[0] is best.certificate:
+            self._best = scaling.back(outcome)
+
+    def _verdicts(self, x: Array, z: Array) -> Iterator[Verdict]:
+        """On x made exactly feasible, then on x as it is."""
+        reduction, variables = self.checker.reduction, self.program.variables.items()
+        with np.errstate(all="ignore"):
+            self.evidence.append(evidence := self.checker.evidence(x, z))
+            feasible = reduction.form.feasible(x)
+        for point in [x] if feasible is None or np.array_equal(feasible, x) else [feasible, x]:
+            found = reduction.values(point)
+            values = {name: _plain(v.project(found[v.id])) for name, v in variables}
+            yield self.checker.certify(values, evidence, self.search.tol)
+
+    def _stake(self, verdict: Verdict) -> float:
+        """What the functions decide of the objective: see `stake_of`."""
+        _, values, _, reading = verdict
+        stake = 0.0 if reading.multipliers else math.inf
+        names = {variable.id: name for name, variable in self.program.variables.items()}
+        for name, f in self.program.functions.items():
+            w = values[names[f.w.id]]
+            stake += float(np.sum(dense(self.checker.curvature[f.w.id]) * w**2))
+            stake += stake_of(
+                reading.multipliers[name].ravel(), (f.kernel_matrix.matrix @ w).ravel()
+            )
+        return stake or math.inf
+
+    def _solution(self, verdict: Verdict) -> Solution:
+        certificate, values, evidence, reading = verdict
+        program, functions = self.program, {}
+        by_id = {variable.id: values[name] for name, variable in program.variables.items()}
+        for name, f in program.functions.items():
+            b = by_id.get(f.b.id if f.intercept else None, _plain(np.zeros(f.b.shape)))
+            coefficients, prices = reading.coefficients[name], reading.multipliers[name]
+            functions[name] = FittedFunction.at(f, coefficients, b, prices)
+        found = ProgramSolution(
+            title=program.title or "Program",
+            form=program.sense,
+            objective=certificate.objective,
+            certificate=certificate,
+            values=values,
+            multipliers={k: _multiplier(c, evidence) for k, c in program.constraints.items()},
+            functions=functions,
+            program=program,
+        )
+        if not isinstance(program, ModelProgram):
+            return found
+        w = program.inherited.get("w")
+        curvature = np.min(self.checker.curvature.get(w.id, 0.0)) if w is not None else 0.0
+        found = replace(found, form=program.form)
+        return in_model_terms(program, found, reading.multipliers, float(curvature))
+
+
+def _by_row(program: Program) -> frozenset[str]:
+    """A model's constraints with an entry for each row of X, and any put in their places."""
+    if not isinstance(program, ModelProgram) or program.f is None:
+        return frozenset()
+    names = ROW_CONSTRAINTS & program.intact.keys() & program.constraints.keys()
+    return frozenset(k for k in names if program.constraints[k].shape == program.f.shape)
+
+
+def _multiplier(constraint: Any, evidence: Evidence) -> Any:
+    """Laid out as CVXPY's `dual_value`, which has an array for each side of some cones."""
+    if constraint.id not in evidence.multipliers:
+        return _plain(np.zeros(constraint.shape))
+    constraint.save_dual_value(evidence.multipliers[constraint.id])
+    value = constraint.dual_value
+    return tuple(map(_plain, value)) if isinstance(value, list) else _plain(value)
+
+
+def _plain(value: Any) -> Any:
+    """A private dense array, or a float."""
+    array = dense(value) + 0.0
+    return array if array.ndim else float(array)

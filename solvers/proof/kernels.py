@@ -1,0 +1,217 @@
+"""What a Program's kernels add to its proof.
+
+CVXPY sees a factor L in place of K. So each function's values are computed again from the kernel
+itself, and the part δ² of βᵀKβ that L misses counts against the gap. Here β stands beside the rows
+of L: it is the multiplier of Lw in a primal, and the β of Lᵀβ in a dual. If the objective's
+curvature along w is κ, then δ² can move the optimum by δ² / 2κ.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from formulations.errors import InputError
+from formulations.kernels.span import orthonormal
+from formulations.models.base import qualified
+from formulations.programs.function import KernelMatrix, kernel_matrix_of
+from formulations.programs.program import Program
+from formulations.programs.rewriting import Rewriter
+from formulations.types import Array, cp
+from solvers.proof.certificate import Certificate
+from solvers.proof.duality import ASSUMED_RANK
+from solvers.proof.evaluation import Evaluation, Measured
+
+CANCELLED = 1e-11  # of β: what the rounding of a factor can leave in a sum that is 0
+VISIBLE = 100  # ‖Lᵀβ‖² / δ², from which the answer's own ‖Lᵀβ‖ / ‖w‖ can stand for κ
+
+
+class Product(NamedTuple):
+    """Φw with a `stand_in` added to it, or Φᵀβ with one in its place and a `link` between them."""
+
+    node: Any
+    kernel_matrix: KernelMatrix
+    stand_in: Any
+    link: Any = None
+
+
+class Reading(NamedTuple):
+    """The mappings of arrays go by a function's name. The numbers are in the objective's units."""
+
+    products: dict[int, Measured]
+    multipliers: dict[str, Array]  # of its values: the β of the family
+    coefficients: dict[str, Array]  # w, as its features hold it
+    unseen: float
+    matrix_rounding: float
+    assumes_rank: bool
+
+    def notes(self, allowed: float) -> tuple[str, ...]:
+        note = "The optimum depends on the last digits of the kernel matrix. Standardise X."
+        hidden = self.unseen > allowed or self.unseen == math.inf
+        return (note,) * hidden + (ASSUMED_RANK,) * self.assumes_rank
+
+
+class KernelProducts:
+    """`problem` is the Program's, written so that the multiplier of each product can be read."""
+
+    def __init__(self, program: Program) -> None:
+        self._functions, self._products = program.functions, []
+        parts = [program.problem.objective, *program.constraints.values()]
+        rewrite, links = Rewriter([]), []
+        for node, K, transposed in _products(parts, set()):
+            stand_in = cp.Variable(node.shape)
+            if not transposed:
+                self._products.append(Product(node, K, stand_in))
+                rewrite.swap(node, rewrite(node) + stand_in)
+            elif K.factor is not None:
+                links.append(stand_in == rewrite(node))
+                self._products.append(Product(node, K, stand_in, links[-1]))
+                rewrite.swap(node, stand_in)
+        objective, *constraints = map(rewrite, parts)
+        self._ids = {new.id: old.id for new, old in zip(constraints, parts[1:], strict=True)}
+        self.problem = cp.Problem(objective, constraints + links)
+        self.probes = [product.stand_in for product in self._products if product.link is None]
+
+    def by_original(self, multipliers: Mapping[int, Any]) -> dict[int, Any]:
+        """Under the ids of the Program's own constraints."""
+        return {self._ids[key]: value for key, value in multipliers.items() if key in self._ids}
+
+    def slopes(self, probed: Mapping[int, Array], multipliers: Mapping[int, Any]) -> dict[int, Any]:
+        """The Lagrangian's gradient along each product, by its stand-in's id."""
+        links = (product for product in self._products if product.link is not None)
+        linked = {
+            p.stand_in.id: -np.reshape(multipliers[p.link.id], p.node.shape, "F") for p in links
+        }
+        return {**probed, **linked}
+
+    def rests_on_a_factor(self, by_product: Mapping[int, Any]) -> bool:
+        """Whether any of these β, by a stand-in's id, may cancel in a factor but not in K."""
+        pairs = ((p.kernel_matrix, by_product.get(p.stand_in.id)) for p in self._products)
+        return any(K.factor and beta is not None and not _cancels(K, beta) for K, beta in pairs)
+
+    def arguments(self, values: Mapping[int, Measured]) -> dict[int, Any]:
+        """The β of each Φᵀβ, by its stand-in's id."""
+        evaluate = Evaluation(values)
+        return {
+            p.stand_in.id: evaluate(p.node.args[1]).value
+            for p in self._products
+            if p.link is not None
+        }
+
+    def qualified(self, certificate: Certificate) -> Certificate:
+        """The certificate, with what must be said about each kernel."""
+        for K in {id(p.kernel_matrix): p.kernel_matrix for p in self._products}.values():
+            certificate = qualified(certificate, K.kernel, K.trace_error)
+        return certificate
+
+    def read(
+        self,
+        known: Mapping[int, Measured],
+        slopes: Mapping[int, Array],
+        curvature: Mapping[int, Any],
+    ) -> Reading:
+        evaluate, pairs = Evaluation(known), {}
+        for node, K, stand_in, link in self._products:
+            other, slope = node.args[1], slopes[stand_in.id]
+            if link is not None:  # here the roles of κ and 1 / κ are swapped
+                compliance = float(np.max(curvature[stand_in.id])) or math.inf
+                pairs[id(node)] = K, evaluate(other).value, slope, compliance
+            else:
+                least = float(np.min(curvature[other.id])) if isinstance(other, cp.Variable) else 0
+                beta = (pairs[id(other)][1] if id(other) in pairs else 0) - slope
+                pairs[id(other)] = K, beta, evaluate(other).value, 1 / least if least else math.inf
+        with np.errstate(all="ignore"):
+            unseen, digits, assumed = sum((_doubts(*pair) for pair in pairs.values()), np.zeros(3))
+
+        products: dict[int, Measured] = {}
+        multipliers, coefficients = {}, {}
+        for name, f in self._functions.items():
+            K, w = f.kernel_matrix, known[id(f.w)].value
+            beta = pairs[id(f.w)][1] if id(f.w) in pairs else np.zeros((K.n, *w.shape[1:]))
+            multipliers[name], coefficients[name] = beta, by_column(_coefficients, K, w, beta)
+            if K.factor is not None:
+                parts = K.features.product, K.features.rounding
+                values = Measured(*(np.apply_along_axis(p, 0, coefficients[name]) for p in parts))
+                products |= {id(p.node): values for p in self._products if p.node.args[1] is f.w}
+        return Reading(
+            products, multipliers, coefficients, float(unseen), float(digits), bool(assumed)
+        )
+
+
+def _products(parts: list[Any], seen: set[int]) -> Iterator[tuple[Any, KernelMatrix, bool]]:
+    """Each Φv or Φᵀv with an unknown v, inner ones first, and whether Φ is transposed."""
+    for node in (node for node in parts if id(node) not in seen):
+        seen.add(id(node))
+        first = node.args[0] if type(node) is cp.MulExpression else None
+        transposed = isinstance(first, cp.atoms.affine.transpose.transpose)
+        K = kernel_matrix_of(first.args[0] if transposed else first)  # type: ignore[union-attr]
+        yield from _products(node.args[1:] if K else node.args, seen)
+        if K and not node.is_constant():
+            yield node, K, transposed
+        elif (K := kernel_matrix_of(node)) and K.factor is not None:
+            raise InputError(
+                "Under a kernel, Phi is only a factor of K, and can be used only as Phi @ w or "
+                "Phi.T @ beta."
+            )
+
+
+def by_column(function: Any, K: KernelMatrix, w: Array, beta: Array) -> Array:
+    """`function` of each output's w and β."""
+    if w.ndim == 1:
+        return np.asarray(function(K, w, beta))
+    columns = zip(np.ascontiguousarray(w.T), np.ascontiguousarray(beta.T), strict=True)
+    return np.stack([function(K, *column) for column in columns], axis=-1)
+
+
+def along(K: KernelMatrix, w: Array, beta: Array) -> Array:
+    """The multiple of β whose combination is nearest w. Under most penalties it gives w exactly."""
+    combination = K.matrix.T @ beta
+    squared, uncancelled = combination @ combination, beta**2 @ K.diagonal
+    # With no penalty Φᵀβ is 0 to rounding, and says nothing.
+    return np.asarray(beta * (w @ combination / squared if squared > 1e-24 * uncancelled else 0))
+
+
+def _coefficients(K: KernelMatrix, w: Array, beta: Array) -> Array:
+    if K.factor is None:
+        return w
+    if not np.isfinite(w).all():
+        return np.full(K.n, np.nan)
+    plain, near = K.coefficients(w), K.coefficients(w, along(K, w, beta))
+    return near if np.abs(near).sum() < 100 * np.abs(plain).sum() else plain
+
+
+def _doubts(K: KernelMatrix, beta: Array, w: Array, compliance: float) -> Array:
+    """How far the optimum can move by what the factor misses, and by a given matrix's digits.
+
+    The third number is 1 if that rests on the rank which a given matrix shows.
+    """
+    if K.factor is None or not beta.any():
+        return np.zeros(3)
+    visible = float(np.sum((K.matrix.T @ beta) ** 2))
+    whole, rounding, digits = by_column(_squared_norm, K, beta, beta).reshape(3, -1).sum(axis=1)
+    missed = abs(whole - visible) + rounding
+    if visible > VISIBLE * (missed + digits):
+        compliance = min(compliance, float(np.linalg.norm(w) / visible**0.5) or math.inf)
+    elif not digits and _cancels(K, beta):
+        return np.array([0.0, 0.0, not K.kernel.knows_span])
+    doubts = np.array([0.0, digits + missed, 0.0] if digits else [missed, 0.0, 0.0])
+    return np.where(doubts > 0, compliance * doubts / 2, 0.0)
+
+
+def _cancels(K: KernelMatrix, beta: Array) -> bool:
+    """Whether Σ βᵢφ(xᵢ) = 0, in a basis where no direction of the kernel is small."""
+    rows = np.flatnonzero(beta.reshape(K.n, -1).any(axis=1))
+    if len(rows) == 0:
+        return True
+    left = orthonormal(K.features.take(rows).span()).T @ beta[rows]
+    return bool(np.linalg.norm(left) <= CANCELLED * np.linalg.norm(beta))
+
+
+def _squared_norm(K: KernelMatrix, beta: Array, _: Array) -> Array:
+    """βᵀKβ, its float64 error, and how far a given matrix's own digits can move it."""
+    features, beta = K.features, np.ascontiguousarray(beta)
+    rounding = np.abs(beta) @ features.rounding(beta)
+    return np.array([beta @ features.product(beta), rounding, features.matrix_rounding(beta)])
