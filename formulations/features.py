@@ -230,12 +230,13 @@ class Implicit(Features):
         return self.source.kernel.span(self.source.X, self.points)
 
     @property
-    def _errors(self) -> Array:
+    def errors(self) -> Array:
+        """e, where rounding by the user may have moved Kᵢⱼ by √(eᵢeⱼ)."""
         return np.zeros(self.n) if self.source is None else self.source.errors[self.points]
 
     def matrix_rounding(self, beta: Array) -> float:
         """The lesser of the worst case, and of what independent errors can do in any direction."""
-        sizes = np.abs(beta) * np.sqrt(self._errors)
+        sizes = np.abs(beta) * np.sqrt(self.errors)
         independent = spectral_factor(len(np.flatnonzero(sizes))) * (sizes @ sizes)
         return float(min(sizes.sum() ** 2, independent))
 
@@ -259,6 +260,6 @@ class Implicit(Features):
 
         L lacks what is below float64's rounding, and the negative part of a rounded matrix.
         """
-        K, errors = self.matrix(), self._errors
+        K, errors = self.matrix(), self.errors
         K = nearest_psd(K, errors) if errors.any() else K
         return Factor.of(K, EPS * self.gram.amplification)

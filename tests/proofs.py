@@ -180,7 +180,8 @@ def unrounded_faults(case, certified):
         f"of K's digits the optimum is {solution.objective:.10g}"
         for route, found in certified.items()
         if verdict == "certified"
-        and found.matrix_rounding
+        and (found.matrix_rounding or case.rounding == "float32")
+        and not (found.is_zero and solution.certificate.is_zero)
         and abs(found.objective / (solution.objective or 1e-300) - 1)
         > 2 * (found.matrix_rounding + TOL)
     ]

@@ -59,16 +59,16 @@ def require_psd(K: Array, precision: float, name: str) -> Rounding:
         if _is_definite(K, noise * n**0.5):
             return EXACT
 
-    rounding = _rounding_of(K, precision)
+    rounding, most_growth = _rounding_of(K, precision)
     if skew > 4 * noise + 32 * rounding.errors(K.diagonal()).max():
         raise InputError(
             f"{name}: the kernel matrix is not symmetric: row {i}, column {j} is {K[i, j]:g} but "
             f"row {j}, column {i} is {K[j, i]:g}. Give k(a, b) with the same rows on both sides."
         )
     _symmetrise(K, skew)
-    # Errors exceed the estimate if they were summed in float32, or repeat with repeated rows.
+    # Repeated rows repeat their errors, which then add up to more than independent ones would.
     growth, reach = 1.0, spectral_factor(n) * rounding.errors(K.diagonal())
-    while rounding != EXACT and growth <= max(16 * (rounding.relative > 0), n**0.5):
+    while rounding != EXACT and growth <= max(most_growth, n**0.5 / 2):
         if _is_definite(K, growth * reach + noise * n**0.5):
             return rounding.times(growth)
         growth *= 2
@@ -107,12 +107,15 @@ def _is_definite(K: Array, shift: float | Array) -> bool:
     return cholesky(shifted) is not None
 
 
-def _rounding_of(K: Array, precision: float) -> Rounding:
-    """What the entries' own digits show: a short type, fixed decimals, or significant digits."""
+def _rounding_of(K: Array, precision: float) -> tuple[Rounding, float]:
+    """What the entries' own digits show: a short type, fixed decimals, or significant digits.
+
+    Also how many such roundings an entry may hold: in a short type, it was probably summed there.
+    """
     sizes = np.abs(K[:: 1 + len(K) // 100]).ravel()
     sizes = sizes[sizes > 0]
     if len(sizes) == 0:
-        return EXACT
+        return EXACT, 1
     with np.errstate(over="ignore"):
         if precision <= EPS and (sizes.astype(np.float32) == sizes).all():
             precision = SINGLE_EPS
@@ -131,5 +134,5 @@ def _rounding_of(K: Array, precision: float) -> Rounding:
     # Fixed decimals also have few significant digits. The reverse fails on the small entries.
     fixed, significant = last_digit(leading.max()), last_digit(leading)
     if significant and not 0 < significant <= fixed:
-        return Rounding(binary + significant / 2)
-    return Rounding(binary, fixed * float(leading.max()) / 2)
+        return Rounding(binary + significant / 2), 1
+    return Rounding(binary, fixed * float(leading.max()) / 2), 1 if fixed else 16

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from formulations.types import Array
-from solvers.proof.certificate import Certificate, Condition
+from solvers.proof.certificate import ZERO_OPTIMUM, Certificate, Condition
 
 
 class Part(NamedTuple):
@@ -40,12 +40,15 @@ def joint(parts: Sequence[Part], n: int) -> Certificate:
         f"{sum(map(bool, certificates))} of {len(parts)} problems are certified. "
         f"The largest gap is that of {worst.name}."
     )
+    all_zero = all(certificate.is_zero for certificate in certificates)
+    notes = [note for note in worst.certificate.notes if all_zero or note != ZERO_OPTIMUM]
     return replace(
         worst.certificate,
         objective=sum(certificate.objective for certificate in certificates),
         bound=sum(certificate.bound for certificate in certificates),
         conditions={name: _worst_condition(parts, name) for name in worst.certificate.conditions},
-        notes=(summary, *worst.certificate.notes),
+        notes=(summary, *notes),
+        matrix_rounding=max(certificate.matrix_rounding for certificate in certificates),
         row_gaps=row_gaps,
     )
 

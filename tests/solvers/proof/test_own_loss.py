@@ -5,8 +5,6 @@ import numpy as np
 import pytest
 
 import marginkit as mk
-from solvers.proof.own_loss import with_own_loss
-from solvers.report import Answer, check
 
 X = np.arange(6.0)
 y = np.array([0, 300, -200, 40, 10, -500.0])
@@ -24,10 +22,7 @@ class OwnHuber(mk.RegressionLoss):
 
 
 def judged(loss, solved):
-    model = solved.model.replace(loss=loss)
-    problem = model.problem()
-    point = Answer.of(solved, model).point(model, problem)
-    return with_own_loss(model, check(model, problem, point, 1e-6)).certificate
+    return mk.check_kkt(solved.model.replace(loss=loss), w=solved.w, beta=solved.beta, b=solved.b)
 
 
 def test_a_dual_term_that_is_wrong_only_far_from_zero():
@@ -35,6 +30,10 @@ def test_a_dual_term_that_is_wrong_only_far_from_zero():
     assert judged(OwnHuber(80, 80), solved).ok
     with pytest.raises(mk.InputError, match="dual term does not match"):
         judged(OwnHuber(40, 80), solved)
+    slipped = solved.model.replace(loss=OwnHuber(40, 80))
+    for route in (slipped, slipped.primal(), slipped.dual()):
+        with pytest.raises(mk.InputError, match="dual term does not match"):
+            mk.solve(route)
 
 
 def test_a_dual_term_with_the_right_value_and_the_wrong_slope():

@@ -1,0 +1,127 @@
+"""The family's objective and gap at one point. At feasible primal and dual points,
+
+    P − D = ‖ridge·w − Φᵀβ‖² / (2 ridge)  +  Σ [Lᵢ(uᵢ) + hᵢ(βᵢ) + βᵢuᵢ]
+
+The first term is the representer residual and each bracket is one row's complementarity. All are
+non-negative, so their sum has none of the cancellation of P − D, and says where a gap comes from.
+"""
+
+from __future__ import annotations
+
+import math
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from formulations.compute.blocks import each, total
+from formulations.family import Point, Problem, Rows
+from formulations.types import EPS, Array
+from solvers.proof import feasible
+from solvers.proof.certificate import Gap
+
+
+class RowState(NamedTuple):
+    """Per row: u, its rounding error, the bracket, and the distance outside a hard constraint."""
+
+    u: Array
+    noise: Array
+    gaps: Array
+    outside: Array
+    loss: float
+    doubt: float
+
+
+class Tally(NamedTuple):
+    """The sums over the rows that the verdict needs."""
+
+    combination: Array
+    combination_size: float  # Σ|βᵢ|‖φᵢ‖
+    loss: float
+    brackets: float
+    doubt: float
+    variance: float  # of the loss, from independent errors in u
+    broken: int  # hard rows that fail by more than rounding
+
+
+class Measurement:
+    """The objective and the parts of the gap at a point whose β is within its ranges.
+
+    u comes from the rows as the user gave them. Φᵀβ comes from the centred rows, where it is the
+    same for a balanced β, and an offset costs it no digits.
+    """
+
+    def __init__(
+        self,
+        problem: Problem,
+        centred: tuple[Problem, Array | None],
+        point: Point,
+        u: Array | None = None,
+    ) -> None:
+        self.problem, self.point, (self.centred, self.centre) = problem, point, centred
+        w, b, beta = point
+        self.state = each(_measure, problem.rows, w, b, beta, u)
+        self.tally = total(_tally, self.centred.rows, self.state, beta)
+        self.residual = problem.ridge * w - self.tally.combination
+        self.is_stationary = not problem.ridge  # whether Φᵀβ = 0 was shown
+        if problem.ridge:
+            self.penalty = problem.ridge * problem.squared_norm(w) / 2
+            self.representer = problem.squared_norm(self.residual) / (2 * problem.ridge)
+        else:
+            self.penalty, self.representer = 0.0, 0.0
+        self.objective = float(self.penalty + problem.totals @ b + self.tally.loss)
+
+    def at(self, point: Point, u: Array) -> Measurement:
+        return Measurement(self.problem, (self.centred, self.centre), point, u)
+
+    @property
+    def excess(self) -> float:
+        """P − D, which is unbounded unless the point is feasible."""
+        excess = self.representer + self.tally.brackets
+        return excess if math.isfinite(excess) and not self.tally.broken else math.inf
+
+    @property
+    def bound(self) -> float:
+        return self.objective - self.excess if self.excess < math.inf else -math.inf
+
+    def gap(self, zero: float = 0.0) -> Gap:
+        return Gap.of(self.objective, self.bound, self.excess, self.rounding, zero)
+
+    @cached_property
+    def rounding(self) -> float:
+        """The error in P and in P − D, with what is left of Aβ ≠ totals and of Φᵀβ ≠ 0."""
+        problem, tally, (w, b, beta) = self.problem, self.tally, self.point
+        summed = self.penalty + np.abs(problem.totals) @ np.abs(b) + tally.loss
+        in_objective = EPS * summed + tally.variance**0.5
+        centred_b = b if self.centre is None else b + self.centre @ w
+        unbalanced = np.abs(feasible.imbalance(problem, beta)[0]) @ np.abs(centred_b)
+        return float(in_objective + tally.doubt + unbalanced + self._representer_rounding())
+
+    def _representer_rounding(self) -> float:
+        problem, residual = self.problem, self.residual
+        if not problem.ridge:
+            return abs(float(self.point.beta @ self.centred.rows.features.values(self.point.w)))
+        if self.is_stationary:
+            return 0.0
+        if problem.has_kernel:
+            return float(np.abs(residual) @ problem.rows.features.rounding(residual)) / 2
+        error = EPS * self.tally.combination_size
+        return float(error * (np.linalg.norm(residual) + error / 2) / problem.ridge)
+
+
+def _measure(rows: Rows, w: Array, b: Array, beta: Array, u: Array | None) -> RowState:
+    u = rows.values(w, b) if u is None else u
+    noise = rows.noise(w, b)
+    return RowState(u, noise, *rows.terms.measure(u, beta, noise))
+
+
+def _tally(rows: Rows, state: RowState, beta: Array) -> Tally:
+    return Tally(
+        combination=rows.features.combine(beta),
+        combination_size=float(np.abs(beta) @ np.sqrt(np.abs(rows.features.diagonal))),
+        loss=state.loss,
+        brackets=float(state.gaps.sum()),
+        doubt=state.doubt,
+        variance=float(np.square(beta * state.noise).sum()),
+        broken=int(np.count_nonzero(state.outside > state.noise)),
+    )
