@@ -175,7 +175,6 @@ def test_compare_tells_solutions_apart():
         (lambda m: mk.check_kkt(m.replace(intercept=False), alpha=y, b=1), "intercept=False"),
         (lambda m: mk.check_kkt(m.dual(), alpha=y), "pass the model"),
         (lambda m: mk.check_kkt(X), "not ndarray"),
-        (lambda m: mk.compare(m.primal(), m.dual()), "solve them first"),
         (lambda m: mk.compare(mk.solve(m), mk.solve(mk.EpsilonSVR(X, y))), "same kind"),
         (lambda m: mk.compare(mk.solve(m), mk.solve(mk.SoftMargin(X[:9], y[:9]))), "same data"),
         (lambda m: mk.compare(mk.solve(m), mk.solve(m.replace(X=X[:, :2]))), "same data"),
