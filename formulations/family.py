@@ -24,6 +24,7 @@ from formulations.terms import Terms
 from formulations.types import EPS, Array
 
 L1_ROWS = "l1"
+CENTRE_BEYOND = 8.0  # spreads from the origin, past which a column's mean is taken out for a solver
 
 
 class Point(NamedTuple):

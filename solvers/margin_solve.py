@@ -183,7 +183,8 @@ class MarginSolve:
         return True
 
     def _result(self) -> MarginSolution:
-        solution: MarginSolution = self.search.result()
+        with np.errstate(all="ignore"):  # the best of a failed search may have overflowed
+            solution: MarginSolution = self.search.result()
         return solution
 
 

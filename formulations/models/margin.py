@@ -16,7 +16,7 @@ from formulations.compute.blocks import total
 from formulations.constraints import Limits, as_constraints, resolve, weight_bounds
 from formulations.display import Statement
 from formulations.errors import InputError
-from formulations.family import L1_ROWS, Problem, Rows
+from formulations.family import CENTRE_BEYOND, L1_ROWS, Problem, Rows
 from formulations.features import Explicit, Features
 from formulations.kernels.standard import Precomputed
 from formulations.losses import DualTerm, Epigraph, Loss
@@ -137,14 +137,11 @@ class MarginModel(Model):
         mass, first, size, _ = total(_moments, y, weight, 0.0)
         spread = (total(_moments, y, weight, self.intercept * first / mass)[3] / mass) ** 0.5
         size /= mass
-        if self.loss.dual() is not None and self.term.reach(np.inf) < np.inf:
-            # Under a loss with a bounded slope, f follows the bulk of the targets.
-            sample = np.concatenate(total(_sampled, y, weight))
-            centre = np.median(sample) if self.intercept else 0.0
-            apart = np.abs(sample - centre)
-            apart = apart[apart > 1e-12 * abs(centre)]
-            if len(apart) and (bulk := 10 * float(np.median(apart))) < spread:
-                return bulk
+        bulk = _median_deviation(np.concatenate(total(_sampled, y, weight)), self.intercept)
+        spread = max(spread, bulk / 10)  # a heavy row pins f at one point, and no more
+        term = self.loss.dual()
+        if 0 < 10 * bulk < spread and term and term.reach(np.inf) < np.inf:
+            return 10 * bulk  # under a loss with a bounded slope, a wild target hardly moves f
         return float(spread if spread > 1e-12 * size else size or 1.0)
 
     @property
@@ -199,7 +196,7 @@ class MarginModel(Model):
             rows, sections = self._with_extra_rows(rows)
         weight = self.row_weight
         typical = self.C * weight.sum() / np.count_nonzero(weight)
-        return Problem(
+        problem = Problem(
             rows,
             rows.features.size,
             totals,
@@ -209,6 +206,9 @@ class MarginModel(Model):
             sections=sections,
             bounds=weight_bounds(self.limits, self.data.d) if self.limits else None,
         )
+        if sections:
+            self._stiffen_extra_rows(problem)
+        return problem
 
     def _with_extra_rows(self, rows: Rows) -> tuple[Rows, dict[str, slice]]:
         features, terms, A = rows
@@ -217,25 +217,29 @@ class MarginModel(Model):
             assert isinstance(features, Explicit)
             parts[L1_ROWS] = Terms.of(features.size, -l1, l1), False
             features = Explicit(matrices.stack([features.matrix, sp.eye_array(features.size)]))
-        count = start = len(terms.lower)
+        start = len(terms.lower)
         sections, columns = {}, [A]
         for name, (extra, has_intercept) in parts.items():
             sections[name] = slice(start, start := start + len(extra.lower))
             columns.append(np.full((len(A), len(extra.lower)), has_intercept / max(len(A), 1)))
         stacked = Terms.stack([terms, *(extra for extra, _ in parts.values())])
-        # One such row may have to hold against all of the data, so it is as stiff as all of it.
-        lengths, mass = features.diagonal, terms.weight @ features.diagonal[:count] or 1.0
-        stacked.weight[count:] = mass / np.where(lengths > 0, lengths, mass / count)[count:]
-        if l1:
-            stacked.weight[sections[L1_ROWS]] = self._l1_weights(rows)
         return Rows(features, stacked, np.hstack(columns)), sections
 
-    def _l1_weights(self, rows: Rows) -> Array:
+    def _stiffen_extra_rows(self, problem: Problem) -> None:
+        """Set their weights, by the sizes that the rows have once a solver has centred them."""
+        features, count = problem.centred(CENTRE_BEYOND)[0].rows.features, problem.data_rows.stop
+        weight, lengths = problem.rows.terms.weight, features.diagonal
+        # One such row may have to hold against all of the data, so it is as stiff as all of it.
+        mass = weight[:count] @ lengths[:count] or 1.0
+        weight[count:] = mass / np.where(lengths > 0, lengths, mass / count)[count:]
+        if self.penalty.l1:
+            weight[problem.sections[L1_ROWS]] = self._l1_weights(features, weight[:count])
+
+    def _l1_weights(self, features: Features, weight: Array) -> Array:
         """Weights that smooth each |wⱼ| about as widely, in its effect on f, as the data's kinks.
 
         Much narrower, and Newton's method would find the zeros of w one step at a time.
         """
-        features, weight = rows.features, rows.terms.weight
         assert isinstance(features, Explicit)
         shares = np.pad(weight / weight.sum(), (0, features.n - len(weight)))
         squares = matrices.combine_squares(features.matrix, shares)
@@ -247,6 +251,14 @@ class MarginModel(Model):
 def _sampled(y: Array, weight: Array) -> list[Array]:
     present = y[weight > 0]
     return [present[:: max(1, len(present) // 1024)]]
+
+
+def _median_deviation(y: Array, centred: bool) -> float:
+    """From the median, or else from 0, among the targets that differ from it."""
+    centre = np.median(y) if centred else 0.0
+    apart = np.abs(y - centre)
+    apart = apart[apart > 1e-12 * abs(centre)]
+    return float(np.median(apart)) if len(apart) else 0.0
 
 
 def _moments(y: Array, weight: Array, centre: float) -> tuple[Any, ...]:

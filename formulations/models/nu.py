@@ -15,7 +15,7 @@ import numpy as np
 
 from formulations import checks
 from formulations.errors import InputError
-from formulations.family import Problem
+from formulations.family import CENTRE_BEYOND, Problem
 from formulations.losses import TUBE_FORM, Epigraph, EpsilonInsensitive, Hinge, tube
 from formulations.models.margin import MarginModel
 from formulations.programs.dual import Multipliers
@@ -62,7 +62,7 @@ class _FreeMargin(NuModel):
     def problem(self, *, split: bool = False) -> Problem:
         """The unit is taken about the data's mean, where the intercept can take up an offset."""
         problem = super().problem(split=split)
-        unit = problem.centred(beyond=1.0)[0].radius_squared * self._capacity
+        unit = problem.centred(CENTRE_BEYOND)[0].radius_squared * self._capacity
         return replace(problem, unit=unit, capacity=self._capacity)
 
     def risk(self, f: Any, parameters: Mapping[str, Any]) -> Epigraph:

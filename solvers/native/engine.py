@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from formulations import checks
 from formulations.compute import matrices
 from formulations.errors import InputError
-from formulations.family import Point, Problem, Rows
+from formulations.family import CENTRE_BEYOND, Point, Problem, Rows
 from formulations.features import Explicit, Implicit
 from formulations.kernels.standard import Linear
 from formulations.kernels.stored import CACHE_ABOVE
@@ -26,7 +26,6 @@ from solvers.proof.feasible import balanced
 from solvers.search import Search
 
 DEFAULT_MEMORY = 2**30
-CENTRE_BEYOND = 8.0
 MOST_UNITS = 5  # in which a ν form is tried
 SMALL = 400  # rows, up to which SMO on a linear problem beats the overhead of Newton's steps
 POLISH_ENTRIES = 50_000  # problems up to this size are always finished exactly

@@ -33,6 +33,16 @@ def test_one_heavy_row_does_not_hide_the_others():
     assert solution.objective == pytest.approx(25.38307, rel=1e-6)
 
 
+@pytest.mark.parametrize("bounds", [(), mk.WeightBounds(-0.5, 0.5)], ids=["free", "bounded"])
+@pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
+def test_an_offset_leaves_an_l1_fit_as_it_was(loss, bounds):
+    near, far = (
+        mk.solve(mk.SoftMargin(X + offset, Y, 1, loss, penalty="l1", constraints=bounds), "native")
+        for offset in (0, 1e8)
+    )
+    assert far.objective == pytest.approx(near.objective, rel=2e-6)
+
+
 def test_a_high_degree_on_unscaled_data_separates():
     flowers, species = (part[50:] for part in load_iris(return_X_y=True))
     solution = mk.solve(mk.SoftMargin(flowers, species, kernel=mk.Polynomial(8, 1.0, 0.0)))
