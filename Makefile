@@ -52,7 +52,7 @@ $(ENVS)/lowest/.made: BASE = $(OLDEST_PYTHON)
 
 .venv/.package: pyproject.toml | .venv/.made
 	$(BIN)/python $(INSTALL) --editable ".[mip,dask]"
-	$(BIN)/python $(INSTALL) --editable ".[ecos]" || echo "Going on without ECOS, which is optional."
+	$(BIN)/python $(INSTALL) --editable ".[ecos]" 2>/dev/null || echo "ECOS is optional, and did not install."
 	touch $@
 
 .venv/.test .venv/.lab .venv/.bench: .venv/.%: .venv/.package
