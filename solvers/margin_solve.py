@@ -71,11 +71,15 @@ class MarginSolve:
     def solve_program(self, program: ModelProgram, solver: Backend | None) -> MarginSolution:
         """The solution's `objective` is the Program's own: P, D, or the margin γ."""
         values, duals = self._through_cvxpy(program, solver)
+        if not (solver or self.search.over or self.search.certified):
+            # Both forms have the one answer, and the other may be the better conditioned.
+            other = self.model.primal() if program.form == "dual" else self.model.dual()
+            values, duals = {}, {}
+            self._through_cvxpy(other, None, f", from the {other.form}")
         solution = self._result()
         assert self.checked is not None
-        exchange.fill(
-            program, values, duals, solution.objective
-        )  # a loss may have parts of its own
+        # A loss may have variables of its own, which only a back end can fill.
+        exchange.fill(program, values, duals, solution.objective)
         exchange.write(program, self.problem, self.checked, solution)
         objective = solution.certificate.bound if program.form == "dual" else solution.objective
         objective = 1 / solution.w_norm if program.form == "geometric" else objective
@@ -101,14 +105,14 @@ class MarginSolve:
             self.search.record(engine.name, f"error: {error}")
 
     def _through_cvxpy(
-        self, program: ModelProgram, solver: Backend | None
+        self, program: ModelProgram, solver: Backend | None, note: str = ""
     ) -> tuple[dict[str, Any], dict[str, Any]]:
         """Offer each back end's answers. Gives the last one's values and multipliers, by name."""
         search, reduction, values, duals = self.search, Reduction(program.problem), {}, {}
         for trial in trials(reduction.form, solver, fastest_first(reduction.form), search):
             status, x, z = trial.scaling.back(trial.outcome)
             if not trial.is_answer:
-                search.record(trial.solver, status)
+                search.record(trial.solver, status + note)
                 self._refute()
                 continue
             found, prices = reduction.values(x), reduction.multipliers(z)
@@ -116,7 +120,7 @@ class MarginSolve:
             duals = {name: prices[part.id] for name, part in program.constraints.items()}
             with np.errstate(all="ignore"):  # a failed run may leave anything
                 point = self._point(exchange.answer_of(program, self.model, values, duals))
-                self._polish_and_offer(trial.solver, status, point)
+                self._polish_and_offer(trial.solver, status + note, point)
         return values, duals
 
     def _point(self, answer: Answer) -> Point:

@@ -80,7 +80,7 @@ def _runs(
             return
         if trial.is_answer:
             answer = scaling.back(outcome)
-            scaling = Scaling.about(form, answer.x, answer.z)
+            scaling = Scaling.about(form, answer.x)
             start = scaling.to(answer)
         else:
-            scaling, start = Scaling.natural(form, 0.0), None
+            scaling, start = scaling.after_failure(form, outcome), None

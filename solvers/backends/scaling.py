@@ -9,6 +9,8 @@ from formulations.types import Array
 from solvers.backends.adapters import Outcome
 from solvers.proof.conic import ConicForm
 
+STRETCH = 1e4
+
 
 class Scaling:
     """`form` has x in `units`, the objective in units of `worth`, and so z in units of `prices`."""
@@ -29,12 +31,22 @@ class Scaling:
         return cls(form, form.units, float(np.quantile(form.costs(form.units), quantile)))
 
     @classmethod
-    def about(cls, form: ConicForm, x: Array, z: Array) -> Scaling:
+    def about(cls, form: ConicForm, x: Array) -> Scaling:
         """In the units of an answer, however rough."""
         units = np.maximum(np.abs(x), form.stretch(x) * form.units)
         size = x @ (form.P @ x) + np.abs(form.c) @ np.abs(x)
         worth = max(size / len(form.costs(units)), 1e-6 * form.costs(units).min())
         return cls(form, units, float(worth))
+
+    def after_failure(self, form: ConicForm, outcome: Outcome) -> Scaling:
+        """An optimum that is only far away looks to a solver like none at all."""
+        direction = outcome.x * self.units
+        slope, bend = form.c @ direction, direction @ (form.P @ direction)
+        if outcome.status.startswith("unbounded") and slope < 0 < bend:
+            return Scaling.about(form, direction * (-slope / bend))
+        if outcome.status.startswith(("infeasible", "unbounded")):
+            return Scaling.about(form, self.units * STRETCH)
+        return Scaling.natural(form, 0.0)
 
     def to(self, outcome: Outcome) -> Outcome:
         return Outcome(outcome.status, outcome.x / self.units, outcome.z / self.prices)

@@ -89,7 +89,7 @@ class ProgramSolve:
             feasible = reduction.form.feasible(x)
         for point in [x] if feasible is None or np.array_equal(feasible, x) else [feasible, x]:
             found = reduction.values(point)
-            values = {name: _plain(v.project(found[v.id])) for name, v in variables}
+            values = {name: _within_domain(v, found[v.id]) for name, v in variables}
             yield self.checker.certify(values, evidence, self.search.tol)
 
     def _stake(self, verdict: Verdict) -> float:
@@ -146,6 +146,12 @@ def _multiplier(constraint: Any, evidence: Evidence) -> Any:
     constraint.save_dual_value(evidence.multipliers[constraint.id])
     value = constraint.dual_value
     return tuple(map(_plain, value)) if isinstance(value, list) else _plain(value)
+
+
+def _within_domain(variable: Any, value: Any) -> Any:
+    """A matrix is left alone: projected on its cone, it would be exactly singular."""
+    is_semidefinite = variable.attributes["PSD"] or variable.attributes["NSD"]
+    return _plain(value if is_semidefinite else variable.project(value))
 
 
 def _plain(value: Any) -> Any:
