@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from formulations import checks
+from formulations.compute import matrices
 from formulations.compute.blocks import is_dask
 from formulations.compute.cholesky import Factor
 from formulations.compute.threads import using_threads
@@ -60,8 +61,13 @@ class KernelMatrix:
 
     @cached_property
     def factor(self) -> Factor | None:
-        """None if the features are explicit."""
-        return self.features.factor() if isinstance(self.features, Implicit) else None
+        """None if the features are explicit. Equal points get exactly equal rows."""
+        if not isinstance(self.features, Implicit) or self.features.source is None:
+            return None
+        points = matrices.equal_rows(self.features.source.X)[self.features.points]
+        _, distinct, copies = np.unique(points, return_index=True, return_inverse=True)
+        L, pivots = self.features.take(distinct).factor()
+        return Factor(L[copies], distinct[pivots])
 
     @property
     def matrix(self) -> Matrix:

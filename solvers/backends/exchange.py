@@ -145,7 +145,9 @@ def fill(
     from cvxpy.reductions.solution import Solution
 
     unknowns = {name: x for name, x in program.variables.items() if isinstance(x, cp.Variable)}
-    primal = {x.id: dense(values.get(name, x.value)) for name, x in unknowns.items()}
+    primal = {
+        x.id: dense(values.get(name, x.value)) + np.zeros(x.shape) for name, x in unknowns.items()
+    }
     program.problem.unpack(Solution("optimal", objective, primal, {}, {}))
     for name, constraint in program.constraints.items():
         if (dual := duals.get(name)) is not None:

@@ -15,6 +15,7 @@ from formulations.errors import NoOptimumError
 from formulations.types import Array
 from solvers.backends.adapters import Clarabel, Outcome
 from solvers.backends.scaling import Scaling
+from solvers.backends.sharpening import candidates
 from solvers.clock import Clock
 from solvers.proof.cones import Cones, Exponential
 from solvers.proof.conic import ConicForm
@@ -36,7 +37,7 @@ def refute(checker: Checker, outcome: Outcome, clock: Clock) -> None:
         _raise_if_infeasible(checker, point.z)
     elif outcome.status.startswith("unbounded") and form.feasible(point.x) is not None:
         ray = form.ray(outcome.x)
-        ray = form.ray(_solved(form, clock).x) if ray is None else ray
+        ray = _ray(form.recession, clock) if ray is None else ray
         if ray is not None and not _rests_on_a_factor(checker, ray):
             raise NoOptimumError(
                 f"The problem is unbounded: {_moving(checker, ray)} can move without end while "
@@ -47,8 +48,23 @@ def refute(checker: Checker, outcome: Outcome, clock: Clock) -> None:
 
 
 def _solved(form: ConicForm, clock: Clock) -> Outcome:
-    scaling, backend = Scaling.natural(form), Clarabel()
-    return scaling.back(backend.run(scaling.form, backend.ladder[0], clock.remaining))
+    scaling = Scaling.natural(form)
+    return scaling.back(Clarabel().run(scaling.form, {}, clock.remaining))
+
+
+def _ray(cone: ConicForm, clock: Clock) -> Array | None:
+    """A proven ray of a form with no constants, found as its optimum under cᵀx ≥ −1."""
+    last, runs = cone.cones.inequalities.stop, cone.cones.curved
+    A = sp.vstack([cone.A[:last], sp.csr_array(-cone.c[None]), cone.A[last:]], format="csr")
+    runs = tuple(replace(run, rows=run.rows + 1) for run in runs)
+    cones = Cones(cone.cones.zero, cone.cones.nonneg + 1, runs)
+    bounded = replace(cone, A=A, b=np.insert(cone.b, last, 1.0), cones=cones)
+    scaling = Scaling.natural(bounded)
+    _, x, z = Clarabel().run(scaling.form, {}, clock.remaining)
+    if not bounded.c @ (x * scaling.units) < -0.5:
+        return None
+    rays = (cone.ray(point * scaling.units) for point, _ in candidates(scaling.form, x, z))
+    return next((ray for ray in rays if ray is not None), None)
 
 
 def _raise_if_infeasible(checker: Checker, z: Array) -> None:
@@ -115,8 +131,7 @@ def require_attained(checker: Checker, x: Array, z: Array, clock: Clock) -> None
     exponents = -np.asarray(form.A[priced[:, 0]].sum(axis=0))
     linear = Cones(equalities, A.shape[0] - equalities)
     search = ConicForm(recession.P, exponents, 0.0, A, np.zeros(A.shape[0]), linear)
-    outcome = _solved(search, clock)
-    if outcome.status.startswith("unbounded") and (ray := search.ray(outcome.x)) is not None:
+    if (ray := _ray(search, clock)) is not None:
         raise NoOptimumError(
             f"The problem has no minimiser: the objective keeps improving as "
             f"{_moving(checker, ray)} grow without end, and never reaches its limit. Separable "

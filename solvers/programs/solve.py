@@ -23,7 +23,7 @@ from solvers.programs.solution import FittedFunction, ProgramSolution
 from solvers.programs.variant import in_model_terms
 from solvers.proof.evaluation import dense
 from solvers.proof.general import Checker, Evidence, Verdict
-from solvers.search import Search, rank, stake_of
+from solvers.search import SLACK, Search, rank, stake_of
 from solvers.solution import Solution
 
 ROW_CONSTRAINTS = frozenset({"margin", "slack", "tube", "tube_hat", "slack_hat"})  # of a model
@@ -59,6 +59,7 @@ class ProgramSolve:
                 raise
             return error.solution
 
+    @np.errstate(all="ignore")  # a failed run may leave anything, and the checker sees it
     def _check(self, trial: Trial) -> None:
         search, (solver, outcome, scaling) = self.search, trial
         if not trial.is_answer:
@@ -82,15 +83,21 @@ class ProgramSolve:
             self._best = scaling.back(outcome)
 
     def _verdicts(self, x: Array, z: Array) -> Iterator[Verdict]:
-        """On x made exactly feasible, then on x as it is."""
-        reduction, variables = self.checker.reduction, self.program.variables.items()
-        with np.errstate(all="ignore"):
-            self.evidence.append(evidence := self.checker.evidence(x, z))
-            feasible = reduction.form.feasible(x)
-        for point in [x] if feasible is None or np.array_equal(feasible, x) else [feasible, x]:
-            found = reduction.values(point)
-            values = {name: _within_domain(v, found[v.id]) for name, v in variables}
-            yield self.checker.certify(values, evidence, self.search.tol)
+        """On x made exactly feasible, then clear of costly kinks, then as it is."""
+        reduction = self.checker.reduction
+        self.evidence.append(evidence := self.checker.evidence(x, z))
+        if (feasible := reduction.form.feasible(x)) is not None:
+            yield (verdict := self._verdict(feasible, evidence))
+            if verdict.certificate.rounding > self.search.tol / 2:
+                cleared = reduction.tightened(feasible).feasible(feasible)
+                yield from () if cleared is None else [self._verdict(cleared, evidence)]
+        if feasible is None or not np.array_equal(feasible, x):
+            yield self._verdict(x, evidence)
+
+    def _verdict(self, x: Array, evidence: Evidence) -> Verdict:
+        found, variables = self.checker.reduction.values(x), self.program.variables.items()
+        values = {name: _within_domain(v, found[v.id]) for name, v in variables}
+        return self.checker.certify(values, evidence, self.search.tol)
 
     def _stake(self, verdict: Verdict) -> float:
         """What the functions decide of the objective: see `stake_of`."""
@@ -103,7 +110,7 @@ class ProgramSolve:
             stake += stake_of(
                 reading.multipliers[name].ravel(), (f.kernel_matrix.matrix @ w).ravel()
             )
-        return stake or math.inf
+        return stake / SLACK or math.inf  # one more run costs little beside the compile
 
     def _solution(self, verdict: Verdict) -> Solution:
         certificate, values, evidence, reading = verdict

@@ -72,6 +72,7 @@ def in_model_terms(
     fit = Fit(w, fitted.b, fitted.norm, fitted.values[:n], beta, np.zeros(n, dtype=bool), levels)
 
     parts = _described(program, found, fit, stands)
+    parts["support"] = np.union1d(parts["support"], np.flatnonzero(prices[function][:n]))
     if stands:
         parts |= {"mu": own.get("slack"), "mu_hat": own.get("slack_hat")}
     if program.is_variant and fitted.w is not None:

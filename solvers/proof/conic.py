@@ -21,6 +21,7 @@ from solvers.proof.cones import Cones, ratio
 from solvers.proof.restoration import ROUNDINGS, restored
 
 MOST_SWEEPS = 100
+SLACK_ROWS = 3  # that a slack variable is in: its own sign, and a margin or a tube
 NEGLIGIBLE = 1e-10  # of the bound: a gradient that costs less is not worth removing
 
 
@@ -92,6 +93,16 @@ class ConicForm:
         terms = self.cones.pooled(abs(self.A) @ sizes + np.abs(self.b))
         return np.where(terms > 0, terms, 1.0)
 
+    @cached_property
+    def slack_costs(self) -> Array:
+        """What a unit of violation costs on each row that has a slack variable to mend it."""
+        entries, costs = self.A.tocoo(), np.full(len(self.b), np.inf)
+        is_slack = np.bincount(entries.col, minlength=len(self.c))[entries.col] <= SLACK_ROWS
+        mends = is_slack & (self.c[entries.col] * entries.data < 0)
+        np.minimum.at(costs, entries.row[mends], -self.c[entries.col[mends]] / entries.data[mends])
+        costs[: self.cones.zero] = costs[self.cones.inequalities.stop :] = np.inf
+        return np.where(costs < np.inf, costs, 0.0)
+
     def bound(self, x: Array, given: Array) -> Bound:
         """The bound that can be proved from the multipliers `given`, with L expanded about x."""
         z = self.cones.into_dual(given)
@@ -161,7 +172,9 @@ class ConicForm:
         """The directions that stay feasible for ever, and meet no curvature."""
         A = sp.vstack([self.P[np.flatnonzero(self.P.diagonal())], self.A], format="csr")
         cones = self.cones.with_equalities(self.cones.zero + A.shape[0] - len(self.b))
-        return replace(self, P=0 * self.P, offset=0.0, A=A, b=np.zeros(A.shape[0]), cones=cones)
+        return replace(
+            self, P=sp.csr_array(self.P.shape), offset=0.0, A=A, b=np.zeros(A.shape[0]), cones=cones
+        )
 
     def ray(self, direction: Array) -> Array | None:
         """A direction near this one that stays feasible, and lowers the objective without end."""

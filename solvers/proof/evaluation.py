@@ -11,7 +11,6 @@ import scipy.sparse as sp
 from formulations.errors import InputError
 from formulations.types import EPS, Array, cp
 
-NOISE = 16  # errors within which a value is 0 to rounding
 TINY = 1e-300
 
 
@@ -24,11 +23,11 @@ class Evaluation:
     """Call it on an expression. `known` has, by `id`, the variables and any other measured parts.
 
     An argument that is outside its atom's domain is put on the edge, and `domains` collects the
-    constraints that this hides. With `snapping`, a sum that is 0 to rounding counts as 0.
+    constraints that this hides.
     """
 
-    def __init__(self, known: Mapping[int, Measured], *, snapping: bool = False) -> None:
-        self._known, self._snapping = dict(known), snapping
+    def __init__(self, known: Mapping[int, Measured]) -> None:
+        self._known = dict(known)
         self._kept: list[Any] = []  # so that no id is given to another object
         self.domains: list[Any] = []
 
@@ -50,8 +49,6 @@ class Evaluation:
         value = _apply(node, [argument.value for argument in arguments])
         if isinstance(node, cp.AddExpression):
             error = sum(part.error + EPS * np.abs(dense(part.value)) for part in arguments)
-            if self._snapping:
-                value = np.where(np.abs(value) <= NOISE * error, 0.0, value)
             return Measured(value, error + np.zeros(node.shape))
         stacks = isinstance(node, cp.atoms.affine.hstack.Hstack | cp.atoms.affine.vstack.Vstack)
         stacks |= isinstance(node, cp.atoms.affine.concatenate.Concatenate)

@@ -20,9 +20,12 @@ from formulations.types import EPS, Array, cp
 from solvers.proof.certificate import KKT_RESIDUALS, Certificate, Condition, Gap
 from solvers.proof.conic import Bound
 from solvers.proof.duality import Worst
-from solvers.proof.evaluation import NOISE, Evaluation, Measured, dense
+from solvers.proof.evaluation import Evaluation, Measured, dense
 from solvers.proof.kernels import KernelProducts, Reading
 from solvers.proof.reduction import Reduction
+
+NOISE = 16  # errors within which a constraint holds
+ZERO = 1_000  # errors within which an optimum is 0: the back ends get no nearer
 
 
 class Evidence(NamedTuple):
@@ -44,25 +47,43 @@ class Verdict(NamedTuple):
     reading: Reading
 
 
+class _Account(NamedTuple):
+    """The objective as one to minimise, its rounding, and what its violations are worth."""
+
+    objective: float
+    rounding: float
+    owed: float
+    outside: _Entries
+    unspent: _Entries
+
+
 class Checker:
     """The proofs of one Program, whose parameters must be fixed."""
 
     def __init__(self, program: Program, by_row: frozenset[str] = frozenset()) -> None:
         self.program, self._by_row = program, by_row  # the constraints whose entries are rows of X
+        self._sense = 1 if program.sense == "minimise" else -1
         self.products = KernelProducts(program)
         self.reduction = Reduction(self.products.problem, self.products.probes)
-        self.curvature = self.reduction.by_variable(self.reduction.form.curvature)
+        form = self.reduction.form
+        self.curvature = self.reduction.by_variable(form.curvature)
+        self._slack_costs = self.products.by_original(
+            self.reduction.by_constraint(form.slack_costs)
+        )
+        self._least_cost = float(form.costs(form.units).min())
 
     def evidence(self, x: Array, z: Array) -> Evidence:
         reduction, form = self.reduction, self.reduction.form
         bound, reach = form.bound(x, z), form.reach(x)
-        multipliers = reduction.multipliers(bound.z)
+        multipliers, sizes = reduction.multipliers(bound.z), form.row_sizes(reach)
+        # Large terms that cancel are no excuse for missing a constant.
+        sizes = np.where(form.b != 0, np.minimum(sizes, form.row_sizes(form.units)), sizes)
         return Evidence(
             bound,
             self.products.by_original(multipliers),
             self.products.slopes(reduction.slopes(x, bound.z), multipliers),
             reduction.by_variable(reach),
-            self.products.by_original(reduction.by_constraint(form.row_sizes(reach))),
+            self.products.by_original(reduction.by_constraint(sizes)),
         )
 
     @np.errstate(all="ignore")
@@ -71,17 +92,47 @@ class Checker:
         variables, bound = self.program.variables, evidence.bound
         known = {id(v): _measured(dense(values[name])) for name, v in variables.items()}
         reading = self.products.read(known, evidence.slopes, self.curvature)
-        evaluate = Evaluation(known | reading.products)
+        # A rounded matrix is judged by its factor. What they differ by is part of its rounding.
+        own = known if reading.matrix_rounding else known | reading.products
+        at = self._account(Evaluation(own), evidence)
 
-        sense = 1 if self.program.sense == "minimise" else -1
-        value, rounding = map(_number, evaluate(self.program.problem.objective.expr))
-        objective, rounding = sense * value, rounding + bound.rounding + reading.unseen
-        outside, unspent, owed, beyond_noise = (
-            _Entries(self._by_row),
-            _Entries(self._by_row),
-            0.0,
-            0,
+        least = 0.0 if math.isfinite(bound.value) and self._has_sign_of_its_sense() else -math.inf
+        proven, rounding = max(bound.value, least), at.rounding + bound.rounding + reading.unseen
+        seen = least == 0 or reading.unseen == reading.matrix_rounding == 0
+        is_zero = seen and self._is_zero(at, proven, bound.rounding, tol)
+        excess = max(at.objective + at.owed - proven, at.owed)
+        gap = Gap.of(at.objective, proven, excess, rounding, math.inf if is_zero else 0.0)
+        scale, root = gap.scale if 0 < gap.scale < math.inf else math.inf, math.sqrt(tol)
+
+        digits = 0.0 if is_zero else reading.matrix_rounding / scale
+        if reading.matrix_rounding:
+            other = self._account(Evaluation(known | reading.products), evidence)
+            digits += (abs(other.objective - at.objective) + other.owed) / scale
+            digits = max(digits, other.outside.worst.largest)
+        descent = math.sqrt(bound.descent / scale) if bound.descent < math.inf else math.inf
+        unspent = at.unspent.condition(math.sqrt(at.unspent.total / scale), root)
+        conditions = {
+            "primal_feasibility": at.outside.condition(at.outside.worst.largest, tol),
+            "dual_feasibility": Condition(bound.outside / scale, root),
+            "stationarity": Condition(descent, root),
+            "complementary_slackness": unspent,
+        }
+        certificate = Certificate(
+            KKT_RESIDUALS,
+            gap.gap,
+            tol,
+            objective=self._sense * at.objective,
+            bound=self._sense * proven,
+            conditions=conditions,
+            rounding=gap.rounding,
+            notes=gap.notes + reading.notes(scale * tol),
+            matrix_rounding=digits,
         )
+        return Verdict(self.products.qualified(certificate), values, evidence, reading)
+
+    def _account(self, evaluate: Evaluation, evidence: Evidence) -> _Account:
+        value, rounding = map(_number, evaluate(self.program.problem.objective.expr))
+        outside, unspent, owed = _Entries(self._by_row), _Entries(self._by_row), 0.0
         for name, constraint, size in self._constraints(evaluate, evidence):
             excess, error = _excess(constraint, evaluate)
             price = _by_entry(evidence.multipliers.get(constraint.id, 0.0), excess)
@@ -89,47 +140,24 @@ class Checker:
             violation = np.maximum(excess - NOISE * error, 0)
             outside.add(name, np.where(violation == 0, 0, violation / _by_entry(size, excess)))
             unspent.add(name, _cost(price, np.maximum(np.abs(excess) - NOISE * error, 0)))
-            owed += float(_cost(price, np.maximum(excess, 0)).sum())
-            rounding += float(_cost(price, error).sum())
-            beyond_noise += int(np.count_nonzero(violation * price))
+            # Where a slack would mend a violation, that is its price, whatever the multiplier.
+            mending = np.maximum(
+                price, _by_entry(self._slack_costs.get(constraint.id, 0.0), excess)
+            )
+            owed += float(_cost(mending, np.maximum(excess, 0)).sum())
+            rounding += float(_cost(mending, np.clip(excess + error, 0, error)).sum())
+        return _Account(self._sense * value, rounding, owed, outside, unspent)
 
-        # An objective below the bound was bought with violations, whatever their prices say.
-        excess = max(objective + owed - bound.value, owed)
-        least = 0.0 if math.isfinite(bound.value) and self._has_sign_of_its_sense() else -math.inf
-        proven, zero = max(bound.value, least), 0.0
-        excess = min(excess, objective + owed - least)
-        seen = least == 0 or reading.unseen == reading.matrix_rounding == 0
-        if seen and not beyond_noise and abs(proven) <= NOISE * bound.rounding:
-            snapped = Evaluation(known | reading.products, snapping=True)
-            zero = math.inf * (_number(snapped(self.program.problem.objective.expr).value) == 0)
-        gap = Gap.of(objective, proven, excess, rounding, 0.0 if math.isnan(zero) else zero)
-
-        scale, root = gap.scale if 0 < gap.scale < math.inf else math.inf, math.sqrt(tol)
-        descent = math.sqrt(bound.descent / scale) if bound.descent < math.inf else math.inf
-        conditions = {
-            "primal_feasibility": outside.condition(outside.worst.largest, tol),
-            "dual_feasibility": Condition(bound.outside / scale, root),
-            "stationarity": Condition(descent, root),
-            "complementary_slackness": unspent.condition(math.sqrt(unspent.total / scale), root),
-        }
-        certificate = Certificate(
-            KKT_RESIDUALS,
-            gap.gap,
-            tol,
-            objective=value,
-            bound=sense * proven,
-            conditions=conditions,
-            rounding=gap.rounding,
-            notes=gap.notes + reading.notes(scale * tol),
-            matrix_rounding=reading.matrix_rounding / scale if gap.scale else 0.0,
-        )
-        return Verdict(self.products.qualified(certificate), values, evidence, reading)
+    def _is_zero(self, at: _Account, bound: float, bound_rounding: float, tol: float) -> bool:
+        """Whether all is 0 to rounding. A heavy weight or an offset is too coarse to say so."""
+        objective, rounding = abs(at.objective) + at.owed, at.rounding + EPS * self._least_cost
+        near = objective <= ZERO * rounding and abs(bound) <= ZERO * (rounding + bound_rounding)
+        return near and max(objective, abs(bound), rounding) <= tol * self._least_cost
 
     def _has_sign_of_its_sense(self) -> bool:
         """Whether 0 bounds the objective by CVXPY's rules of signs, as it does a sum of squares."""
         expression = self.program.problem.objective.expr
-        minimised = self.program.sense == "minimise"
-        return bool(expression.is_nonneg() if minimised else expression.is_nonpos())
+        return bool(expression.is_nonneg() if self._sense > 0 else expression.is_nonpos())
 
     def _constraints(
         self, evaluate: Evaluation, evidence: Evidence

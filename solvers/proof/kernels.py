@@ -41,7 +41,7 @@ class Product(NamedTuple):
 class Reading(NamedTuple):
     """The mappings of arrays go by a function's name. The numbers are in the objective's units."""
 
-    products: dict[int, Measured]
+    products: dict[int, Measured]  # each function's Φw, from the kernel itself
     multipliers: dict[str, Array]  # of its values: the β of the family
     coefficients: dict[str, Array]  # w, as its features hold it
     unseen: float

@@ -12,12 +12,13 @@ import scipy.sparse as sp
 
 from formulations.compute.locks import ForkSafeLock
 from formulations.errors import InputError
-from formulations.types import Array, cp
+from formulations.types import EPS, Array, cp
 from solvers.proof.centring import Centring
 from solvers.proof.cones import Cones
 from solvers.proof.conic import ConicForm
 
 LARGEST = 1e150  # so that squares stay finite
+CLEARANCE = 16
 _COMPILING = ForkSafeLock()  # CVXPY keeps its compiler's state in the whole process
 
 
@@ -29,8 +30,6 @@ class Reduction:
     """
 
     def __init__(self, problem: Any, probes: Sequence[Any] = ()) -> None:
-        if not problem.variables():
-            raise InputError("The problem has no variables, so there is nothing to solve.")
         self._whole = self._compiled(problem)
         self._probed = np.zeros(len(self._whole.c), dtype=bool)
         columns = np.arange(len(self._probed), dtype=float)
@@ -45,7 +44,9 @@ class Reduction:
         self.form = self._centring.form
 
     def _compiled(self, problem: Any) -> ConicForm:
-        scratch = cp.Problem(problem.objective, problem.constraints)  # takes CVXPY's caches
+        # A copy takes CVXPY's caches, and the compiler needs at least one variable.
+        spare = [] if problem.variables() else [cp.Variable() == 0]
+        scratch = cp.Problem(problem.objective, problem.constraints + spare)
         try:
             with _COMPILING:
                 data, self._chain, self._inverse = scratch.get_problem_data(
@@ -91,6 +92,13 @@ class Reduction:
 
     def multipliers(self, z: Array) -> dict[int, Any]:
         return self.by_constraint(self._centring.multipliers(z))
+
+    def tightened(self, x: Array) -> ConicForm:
+        """The form with each inequality moved in by a few times its rounding as it was written."""
+        whole, rows, b = self._whole, self.form.cones.inequalities, self.form.b.copy()
+        terms = abs(whole.A) @ np.abs(self._padded(self._centring.point(x))) + np.abs(whole.b)
+        b[rows] -= CLEARANCE * EPS * terms[rows]
+        return replace(self.form, b=b)
 
     def slopes(self, x: Array, z: Array) -> dict[int, Array]:
         """The Lagrangian's gradient along each probe."""
