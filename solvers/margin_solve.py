@@ -11,10 +11,11 @@ from typing import Any
 import numpy as np
 
 from formulations.compute.blocks import view
-from formulations.errors import InputError
+from formulations.errors import InputError, NotCertifiedError
 from formulations.family import Point, Problem, Rows
 from formulations.features import Explicit
 from formulations.models.margin import MarginModel
+from formulations.models.nu import NuMargin
 from formulations.programs.model_program import ModelProgram
 from formulations.programs.size import require_room
 from formulations.types import Array
@@ -184,11 +185,16 @@ class MarginSolve:
             require_room(self.model.features())
         except InputError:
             return False
-        return True
+        return not 1 / SMALLEST < self.problem.capacity < math.inf
 
     def _result(self) -> MarginSolution:
-        with np.errstate(all="ignore"):  # the best of a failed search may have overflowed
-            solution: MarginSolution = self.search.result()
+        try:
+            with np.errstate(all="ignore"):  # the best of a failed search may have overflowed
+                solution: MarginSolution = self.search.result()
+        except NotCertifiedError as error:
+            if isinstance(self.model, NuMargin) and error.reason != "limit":
+                error.args = (f"{error} Here a larger nu does what a lower C would.",)
+            raise
         return solution
 
 
@@ -213,8 +219,13 @@ def family_stake(problem: Problem, checked: Checked) -> float:
     """What w decides of the objective: its penalty, and its part in the data's rows."""
     (w, b, beta), data = checked.point, problem.data_rows
     values = view(_without_intercepts, problem.bare, checked.u, b, data)
+    stake = stake_of(view(operator.getitem, beta, data), values)
+    if budget := problem.totals.sum():
+        # One class: most of ‖w‖² may be common to all rows, and only their order decides.
+        weight = problem.rows.terms.weight[data]
+        return stake + stake_of(weight * (budget / weight.sum()), values)
     penalty = problem.ridge * problem.squared_norm(w) + problem.l1 * float(np.abs(w).sum())
-    return penalty + stake_of(view(operator.getitem, beta, data), values)
+    return stake + penalty
 
 
 def _without_intercepts(rows: Rows, u: Array, b: Array, data: slice) -> Array:

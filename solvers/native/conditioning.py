@@ -13,6 +13,20 @@ WILD = 100.0  # units from the median, beyond which a target is drawn in
 UNIT_ERROR = 1e3  # by which a ν form's unit may be too large
 
 
+def about_median_target(problem: Problem) -> tuple[Problem, float]:
+    """The problem with a far median taken from its targets, and that: b there is b − it here."""
+    if not isinstance(problem.rows, Rows) or len(problem.totals) == 0:
+        return problem, 0.0
+    _, terms, A = problem.rows
+    target = terms.target[problem.data_rows]
+    middle = float(np.median(target[:: max(1, len(target) // 64)]))
+    if not abs(middle) > WILD * problem.unit:
+        return problem, 0.0
+    table = terms.table.copy()
+    table[TARGET] -= middle * A.sum(axis=0)
+    return problem.with_terms(Terms(table)), middle
+
+
 def without_wild_targets(problem: Problem) -> Problem:
     """The problem with far targets drawn in, where the loss is linear out there.
 

@@ -15,7 +15,12 @@ from formulations.kernels.standard import Linear
 from formulations.kernels.stored import CACHE_ABOVE
 from formulations.types import Array
 from solvers.clock import Clock
-from solvers.native.conditioning import in_found_unit, reaches, without_wild_targets
+from solvers.native.conditioning import (
+    about_median_target,
+    in_found_unit,
+    reaches,
+    without_wild_targets,
+)
 from solvers.native.coordinate import CoordinateDescent
 from solvers.native.growing import GROWING_ROWS
 from solvers.native.newton import Newton
@@ -80,10 +85,15 @@ class Native:
         """Answers to try, each with a note on how it was found."""
         search.clock.most_steps = self.max_iter or math.inf
         inner, centre = problem.centred(CENTRE_BEYOND)
-        if centre is not None and start is not None:
-            start = start._replace(b=start.b + centre @ start.w)
+        inner, median = about_median_target(inner)
+
+        def shift(w: Array) -> float:
+            return (0.0 if centre is None else float(centre @ w)) - median
+
+        if start is not None:
+            start = start._replace(b=start.b + shift(start.w))
         for note, point in self._conditioned(inner, start, search):
-            yield note, point if centre is None else point._replace(b=point.b - centre @ point.w)
+            yield note, point._replace(b=point.b - shift(point.w))
 
     def _conditioned(
         self, problem: Problem, start: Point | None, search: Search

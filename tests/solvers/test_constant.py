@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import scipy.sparse as sp
+from scipy.optimize import linprog
 from sklearn.datasets import load_iris
 
 import marginkit as mk
@@ -106,3 +107,27 @@ def test_a_small_w_is_not_zeroed(C, scale, kernel):
 def test_a_small_column_that_separates_is_not_zeroed():
     solution = mk.solve(mk.SoftMargin(np.c_[X[:300], 1e-6 * RARE[:300]], RARE[:300]))
     assert solution.w[2] == pytest.approx(1e-6 * RARE[:300].sum(), rel=1e-6)
+
+
+def hulls_meet(X, y, nu):
+    """Whether some α gives w = 0, by a linear programme. With no ν, every positive α is 1."""
+    sums = np.c_[X * np.where(y, 1, -1)[:, None], y, ~y].T
+    each = y.sum() if nu is None else nu * len(y) / 2
+    wanted = np.r_[np.zeros(X.shape[1]), each, each]
+    return linprog(np.zeros(len(y)), A_eq=sums, b_eq=wanted, bounds=(0, 1)).success
+
+
+def test_the_answer_is_constant_exactly_where_a_linear_programme_says_so():
+    found = []
+    for seed in range(40):
+        random = np.random.default_rng(seed)
+        n, d = random.choice([60, 300, 1500]), random.choice([1, 3, 8])
+        X = random.normal(size=(n, d))
+        score = X[:, 0] + random.choice([0.5, 1, 3]) * random.normal(size=n)
+        y, nu = score > np.quantile(score, 0.85), random.choice([None, 0.1, 0.25])
+        given = X * 10 ** random.uniform(-2, 2, d) + random.choice([0, 1e3])
+        C = 10 ** random.uniform(-4, 2)
+        model = mk.SoftMargin(given, y, C) if nu is None else mk.NuMargin(given, y, nu)
+        found.append(mk.solve(model).is_constant)
+        assert found[-1] == hulls_meet(X, y, nu), seed
+    assert 10 < sum(found) < 30

@@ -44,3 +44,11 @@ def test_at_most_a_share_nu_are_outliers(n, nu, kernel, shift, tmp_path):
 def test_a_point_just_past_the_boundary_is_an_outlier():
     solution = mk.solve(mk.OneClass([[0], [1], [3]], 1e-3, kernel=mk.RBF(1.0)))
     assert solution.predict([[-1e-9], [0], [1], [3], [3 + 1e-6]]).tolist() == [-1, 1, 1, 1, -1]
+
+
+def test_rows_far_from_the_origin_keep_their_order():
+    """f varies by 1e-7 of ρ, which is less than the gap allows."""
+    X = np.random.default_rng(0).normal(size=(5000, 3)) + 1e7
+    outliers = mk.solve(mk.OneClass(X, 0.1)).predict(X) == -1
+    assert 490 <= outliers.sum() <= 500
+    assert (X[outliers].sum(axis=1) < np.quantile(X.sum(axis=1), 0.101)).all()

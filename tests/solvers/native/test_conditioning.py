@@ -109,3 +109,12 @@ def test_a_scale_whose_square_underflows_is_refused(C, size):
 def test_a_c_that_overflows_is_refused(loss):
     with pytest.raises(mk.NotCertifiedError, match="lower C"):
         mk.solve(mk.SoftMargin(X, Y, 1e300, loss))
+
+
+def test_targets_far_from_zero_only_move_b():
+    near, far = (
+        mk.solve(mk.NuRegression(PATIENTS, PROGRESS + offset, 10), "native") for offset in (0, 1e9)
+    )
+    assert far.f - 1e9 == pytest.approx(near.f, abs=1e-4)
+    again = mk.solve(far.model, "native", warm_start=far)
+    assert again.attempts[-1].steps < far.attempts[-1].steps
