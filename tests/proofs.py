@@ -149,7 +149,7 @@ def misstatements(case, solution, found):
     for value in (found.objective, found.at_predictions):
         if not abs(value - objective) <= room:
             yield f"claims {objective:.10g}, but the reference has {value:.10g}"
-    if not found.breach <= 2 * TOL:
+    if not found.breach <= 2 * TOL + certificate.matrix_rounding:
         yield f"breaks a constraint by {found.breach:.1e}"
 
 

@@ -11,7 +11,7 @@ from tests.draws import draw
 
 @pytest.mark.parametrize("seed", range(30))
 def test_what_is_certified_is_true(seed):
-    assert proofs.examine(seed, ["model", "primal", "dual"]).faults == []
+    assert proofs.examine(seed).faults == []
 
 
 def test_few_draws_are_refused():

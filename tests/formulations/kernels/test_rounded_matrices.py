@@ -72,10 +72,6 @@ def test_a_closed_gap_does_not_make_up_for_missing_digits():
 
 def test_a_perceptron_may_not_separate_by_rounding_errors():
     model = given("matrix", ROUNDINGS["six decimals"], build=mk.Perceptron)
-    beta = np.linalg.solve(model.X, np.where(y, 2.0, -2.0))
-    certificate = mk.check_kkt(model, beta=beta, b=0)
-    assert certificate.objective == 0  # where the true optimum is above 0.5
-    assert not certificate.ok
     with pytest.raises(mk.NotCertifiedError, match="too few digits"):
         mk.solve(model)
 

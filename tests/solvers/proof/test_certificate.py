@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import marginkit as mk
-from solvers.proof.certificate import Certificate, Condition, Gap
+from solvers.proof.certificate import ZERO_OPTIMUM, Certificate, Condition, Gap
 from solvers.proof.joint import Part, joint
 
 P, q = np.array([[3, 3], [4, 3], [1, 1.0]]), np.array([1, 1, -1])
@@ -51,6 +51,13 @@ def test_any_one_shortfall_spoils_a_certificate_and_a_joint_one(change):
     assert not joint([Part("a", rows, wider), Part("b", rows, bad)], 2).ok
 
 
+def test_a_joint_optimum_is_zero_only_if_every_part_is():
+    exact, rows = replace(GOOD, gap=0.0), np.arange(2)
+    zero = Part("a", rows, replace(exact, notes=(ZERO_OPTIMUM,)))
+    assert joint([zero, zero], 2).is_zero
+    assert not joint([zero, Part("b", rows, exact)], 2).is_zero
+
+
 def test_a_comparison_shows_the_objectives_that_it_compares():
     model = mk.HardMargin(P, q)
     row = mk.compare(mk.solve(model.geometric()), mk.solve(model)).table().rows[0]
@@ -73,11 +80,16 @@ def test_the_representer_check_has_no_floor():
     assert not mk.check_representer(model, w=[0, 0], alpha=best.alpha).ok
 
 
-@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+@pytest.mark.parametrize("kernel", ["linear", mk.Polynomial(1, 1.0)])
 def test_a_w_of_zero_has_the_representer_form(kernel):
-    solution = mk.solve(mk.SoftMargin([0.1, 0.1, 0.7, 0.7, 0.7], [0, 1, 0, 1, 1], kernel=kernel))
+    X, y = [0.1, 0.3, 0.7, 0.9, 1.3, 1.7], [1, 1, 0, 1, 1, 1]
+    solution = mk.solve(mk.SoftMargin(X, y, kernel=kernel))
     assert solution.w_norm == 0
     assert mk.check_representer(solution).ok
+
+
+def test_the_representer_check_names_nan():
+    assert "NaN" in repr(mk.check_representer(mk.HardMargin(P, q), w=[np.nan, 1]))
 
 
 def test_slacks_are_held_against_the_objective_alone():

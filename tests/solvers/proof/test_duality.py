@@ -96,9 +96,10 @@ def test_a_broken_margin_that_cannot_be_mended_proves_nothing():
 def test_a_broken_margin_is_mended_before_it_is_measured():
     certificate = judge(mk.HardMargin(P, q), [0.25, 0.25], -1, [0.25, 0, -0.25])
     assert certificate.objective == pytest.approx(0.25)
+    assert "primal_feasibility" in certificate.broken
 
 
-@pytest.mark.parametrize("beta", [[2, 0, -2], [0.1, 0.1, 0]])
+@pytest.mark.parametrize("beta", [[1, 1, -2], [0.1, 0.1, 0]])
 def test_multipliers_are_made_feasible_before_they_give_a_bound(beta):
     model = mk.SoftMargin(P / 100, q, C=0.1)
     certificate = judge(model, [0, 0], 0, beta)
@@ -166,6 +167,21 @@ def test_a_matrix_whose_eigenvalues_fade_has_every_direction():
     assert judge(model, np.zeros(40), 0, blind.beta).bound <= 1e-9
 
 
+def test_a_basis_too_large_to_hold_proves_nothing(monkeypatch):
+    model = mk.Perceptron(sp.csr_array(X), y)
+    best = mk.solve(model)
+    monkeypatch.setattr(feasible, "MOST_DENSE_ENTRIES", 10)
+    assert judge(model, best.w, best.b, best.beta).bound == pytest.approx(0)
+
+
+def test_a_separation_by_rounding_errors_is_no_proof():
+    model = mk.Perceptron((X @ X.T).round(6), y, kernel="precomputed")
+    certificate = judge(model, np.linalg.solve(model.X, 2.0 * y), 0, np.zeros(40))
+    assert certificate.is_zero
+    assert not certificate.broken
+    assert not certificate.ok
+
+
 def test_a_polynomial_perceptron_on_timestamps():
     solution = mk.solve(mk.Perceptron(STAMPED, alternating, kernel="poly"))
     assert solution.objective == pytest.approx(0, abs=1e-9)
@@ -219,6 +235,22 @@ def test_what_is_left_of_the_balance_counts():
     model = mk.Regression([0, 0], 1e6 + np.array([-1, 1]), loss="quantile")
     exact, nearly = (judge(model, 0, 1e6, [-0.5 + left, 0.5]).rounding for left in (0, 4e-15))
     assert nearly - exact == pytest.approx(4e-15 * 1e6, rel=0.1)
+
+
+def test_what_is_left_of_the_combination_counts():
+    model = mk.Perceptron([0, 0, 1, 1], [0, 1, 0, 1])
+    exact, nearly = (
+        judge(model, 2, -1, [-0.5 + left, 0.5 - left / 2, -0.5, 0.5 - left / 2]).rounding
+        for left in (0, 2e-14)
+    )
+    assert nearly - exact == pytest.approx(1e-14, rel=0.1, abs=0)
+
+
+def test_no_gap_is_finer_than_the_objectives_last_digit():
+    labels = np.tile([-1, 1], 200)
+    certificate = judge(mk.SoftMargin(np.zeros(400), labels), 0, 0, labels, tol=1e-16)
+    assert certificate.gap == 0
+    assert not certificate.ok
 
 
 def test_an_offset_costs_the_dual_no_digits():

@@ -21,8 +21,10 @@ class OwnHuber(mk.RegressionLoss):
         return mk.DualTerm(lower=-self.in_dual, upper=self.in_dual, quadratic=1)
 
 
-def judged(loss, solved):
-    return mk.check_kkt(solved.model.replace(loss=loss), w=solved.w, beta=solved.beta, b=solved.b)
+def judged(loss, solved, tol=1e-6):
+    return mk.check_kkt(
+        solved.model.replace(loss=loss), w=solved.w, beta=solved.beta, b=solved.b, tol=tol
+    )
 
 
 def test_a_dual_term_that_is_wrong_only_far_from_zero():
@@ -55,3 +57,5 @@ def test_the_objective_is_the_expressions():
     loss = OwnHuber(80, 80, factor=1 + 5e-10)
     expected = solved.w @ solved.w / 2 + loss(solved.margins).sum()
     assert judged(loss, solved).objective == pytest.approx(expected, rel=1e-13)
+    assert judged(OwnHuber(80, 80), solved, tol=1e-10).ok
+    assert not judged(loss, solved, tol=1e-10).ok
