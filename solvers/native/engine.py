@@ -31,7 +31,7 @@ from solvers.proof.feasible import balanced
 from solvers.search import Search
 
 DEFAULT_MEMORY = 2**30
-MOST_UNITS = 5  # in which a ν form is tried
+MOST_RESTARTS = 4  # of a ν form, each in a smaller unit
 SMALL = 400  # rows, up to which SMO on a linear problem beats the overhead of Newton's steps
 POLISH_ENTRIES = 50_000  # problems up to this size are always finished exactly
 
@@ -106,10 +106,10 @@ class Native:
                 yield note, point
             else:
                 return
-        for _ in range(MOST_UNITS):
+        for restarts in range(MOST_RESTARTS + 1):
             for note, point in self._run(problem, start, search):
                 yield note, point
-                if rescaled := in_found_unit(problem, point):
+                if restarts < MOST_RESTARTS and (rescaled := in_found_unit(problem, point)):
                     problem, start = rescaled, point
                     break
             else:
@@ -149,7 +149,8 @@ def _by_newton(
         search.exhausted, note = newton.exhausted, f"Newton, {clock.steps - earlier} steps"
         if problem.has_kernel:
             point = Point(untangled(problem, point.w), point.b, untangled(problem, point.beta))
-        if isinstance(problem.rows, Rows) and not (clock.expired or newton.diverging):
+        rough = clock.expired or newton.diverging or newton.provisional
+        if isinstance(problem.rows, Rows) and not rough:
             # Under a kernel or with no ridge, Φᵀβ must be right to the last digit.
             delicate = problem.has_kernel or not problem.ridge
             needed = delicate and not problem.rows.terms.has_entropy

@@ -46,7 +46,7 @@ class Newton:
         blocks, self.count, entries, smooth_rows = total(on_rows.census, self.rows)
         smooth = smooth_rows > 0 and not problem.sections
         self.setting = Setting(problem, Systems(problem, memory, clock), clock, smooth)
-        self.exhausted = self.diverging = False
+        self.exhausted = self.diverging = self.provisional = False
         self.objective = self.radius = self.width = self.spent = math.inf
         self.coldest = min(problem.capacity, 1e3 * problem.beta_unit) / problem.unit
         self.stiffness = self.coldest
@@ -109,13 +109,21 @@ class Newton:
             if gap <= aim:
                 yield self.point
                 aim = min(aim, max(gap, 1e-15)) / 10
-            elif self.diverging and not suspected:
-                suspected = True  # once, so that the caller can look for a contradiction
+            elif not suspected and (self.diverging or self._has_no_margin()):
+                # Once, so that the caller can look for a contradiction, or for w = 0.
+                suspected = self.provisional = True
                 yield self.point
+                self.provisional = False
             self.exhausted = aim < 1e-15 or self._at_rounding_floor(tol)
             if self.clock.expired or self.exhausted:
                 break
         yield self.point
+
+    def _has_no_margin(self) -> bool:
+        """Whether a ν form's objective has all but vanished, so that no relative gap can close."""
+        problem = self.problem
+        usual = problem.unit * float(np.abs(problem.totals).sum())
+        return problem.has_free_margin and abs(self.objective) < 1e-10 * usual
 
     @property
     def point(self) -> Point:
