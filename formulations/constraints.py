@@ -255,7 +255,19 @@ def resolve(
 
 
 RESERVED_NAMES = frozenset(
-    {"alpha", "alpha_hat", "b", "balance", "beta", "epsilon", "l1", "link", "lower", "margin"}
+    {
+        "alpha",
+        "alpha_hat",
+        "b",
+        "balance",
+        "beta",
+        "epsilon",
+        "l1",
+        "lambda",
+        "link",
+        "lower",
+        "margin",
+    }
     | {"nu", "rho", "slack", "stationarity", "tube", "upper", "w", "xi", "xi_hat", "z"}
 )
 

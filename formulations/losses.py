@@ -8,8 +8,7 @@ C = 1, satisfies ℓ(z) = max over a of −a·z − h(a). The multiplier a is α
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from math import inf
 from typing import Any, ClassVar
 
@@ -66,25 +65,10 @@ class DualTerm:
         return min(max(-self.lower, self.upper), smooth)
 
 
-@dataclass(frozen=True)
-class Epigraph:
-    """A cost in CVXPY, with the named variables and constraints that it needs."""
-
-    cost: Any
-    variables: Mapping[str, Any] = field(default_factory=dict)
-    constraints: Mapping[str, Any] = field(default_factory=dict)
-
-
 class Loss(ABC):
     """Subclass `MarginLoss` or `RegressionLoss`."""
 
     tunable: ClassVar[tuple[str, ...]] = ()  # fields that become CVXPY parameters
-    formula: ClassVar[str] = "loss(z)"  # for printing
-
-    @property
-    def slack_form(self) -> tuple[str, ...]:
-        """For printing `primal`: a cost, then constraints."""
-        return ()
 
     @abstractmethod
     def expression(self, z: Any) -> Any:
@@ -93,10 +77,6 @@ class Loss(ABC):
     def dual(self) -> DualTerm | None:
         """The dual term. Without one there is no dual, and the general checker certifies."""
         return None
-
-    def primal(self, z: Any) -> Epigraph:
-        """The loss as the primal states it."""
-        return Epigraph(self.expression(z))
 
     def __call__(self, z: Any) -> Array:
         """ℓ(z) for numbers."""
@@ -118,13 +98,8 @@ class RegressionLoss(Loss):
 class Hard(MarginLoss):
     """0 where z ≥ 1, and ∞ elsewhere."""
 
-    slack_form = ("", "z ≥ 1")
-
     def expression(self, z: Any) -> Any:
         return cp.transforms.indicator([z >= 1])
-
-    def primal(self, z: Any) -> Epigraph:
-        return Epigraph(cp.Constant(np.zeros(z.shape)), {}, {"margin": z >= 1})
 
     def dual(self) -> DualTerm:
         return DualTerm(lower=0, linear=-1)
@@ -142,16 +117,8 @@ class Hinge(MarginLoss):
     def __post_init__(self) -> None:
         checks.non_negative("margin", self.margin)
 
-    @property
-    def slack_form(self) -> tuple[str, ...]:
-        return "ξᵢ", f"z ≥ {self.margin:g} − ξᵢ", "ξᵢ ≥ 0"
-
     def expression(self, z: Any) -> Any:
         return cp.pos(self.margin - z)
-
-    def primal(self, z: Any) -> Epigraph:
-        xi = cp.Variable(z.shape, name="xi")
-        return Epigraph(xi, {"xi": xi}, {"margin": z >= self.margin - xi, "slack": xi >= 0})
 
     def dual(self) -> DualTerm:
         return DualTerm(lower=0, upper=1, linear=-self.margin)
@@ -164,14 +131,8 @@ class Hinge(MarginLoss):
 class SquaredHinge(MarginLoss):
     """max(0, 1 − z)²."""
 
-    slack_form = ("ξᵢ²", "z ≥ 1 − ξᵢ")
-
     def expression(self, z: Any) -> Any:
         return cp.square(cp.pos(1 - z))
-
-    def primal(self, z: Any) -> Epigraph:
-        xi = cp.Variable(z.shape, name="xi")
-        return Epigraph(cp.square(xi), {"xi": xi}, {"margin": z >= 1 - xi})
 
     def dual(self) -> DualTerm:
         return DualTerm(lower=0, linear=-1, quadratic=0.5)
@@ -180,8 +141,6 @@ class SquaredHinge(MarginLoss):
 @dataclass(frozen=True)
 class Exponential(MarginLoss):
     """exp(−z)."""
-
-    formula = "exp(−z)"
 
     def expression(self, z: Any) -> Any:
         return cp.exp(-z)
@@ -194,31 +153,11 @@ class Exponential(MarginLoss):
 class Logistic(MarginLoss):
     """log(1 + exp(−z))."""
 
-    formula = "log(1 + exp(−z))"
-
     def expression(self, z: Any) -> Any:
         return cp.logistic(-z)
 
     def dual(self) -> DualTerm:
         return DualTerm(lower=0, upper=1, entropy=True)
-
-
-TUBE_FORM = ("−ε − ξ̂ᵢ ≤ z ≤ ε + ξᵢ", "ξᵢ ≥ 0,  ξ̂ᵢ ≥ 0")
-
-
-def tube(z: Any, epsilon: Any, above: float = 1.0, below: float = 1.0) -> Epigraph:
-    """Slacks for f above the tube (ξ) and below it (ξ̂), at the given prices."""
-    xi, xi_hat = cp.Variable(z.shape, name="xi"), cp.Variable(z.shape, name="xi_hat")
-    return Epigraph(
-        above * xi + below * xi_hat,
-        {"xi": xi, "xi_hat": xi_hat},
-        {
-            "tube": z <= epsilon + xi,
-            "tube_hat": -z <= epsilon + xi_hat,
-            "slack": xi >= 0,
-            "slack_hat": xi_hat >= 0,
-        },
-    )
 
 
 @dataclass(frozen=True)
@@ -233,13 +172,8 @@ class _Insensitive(RegressionLoss):
 class EpsilonInsensitive(_Insensitive):
     """max(0, |z| − ε)."""
 
-    slack_form = ("(ξᵢ + ξ̂ᵢ)", *TUBE_FORM)
-
     def expression(self, z: Any) -> Any:
         return cp.pos(cp.abs(z) - self.epsilon)
-
-    def primal(self, z: Any) -> Epigraph:
-        return tube(z, self.epsilon)
 
     def dual(self) -> DualTerm:
         return DualTerm(lower=-1, upper=1, absolute=self.epsilon)
@@ -248,14 +182,8 @@ class EpsilonInsensitive(_Insensitive):
 class SquaredEpsilonInsensitive(_Insensitive):
     """max(0, |z| − ε)²."""
 
-    slack_form = ("(ξᵢ + ξ̂ᵢ)²", *TUBE_FORM)
-
     def expression(self, z: Any) -> Any:
         return cp.square(cp.pos(cp.abs(z) - self.epsilon))
-
-    def primal(self, z: Any) -> Epigraph:
-        slacks = tube(z, self.epsilon)
-        return Epigraph(cp.square(slacks.cost), slacks.variables, slacks.constraints)
 
     def dual(self) -> DualTerm:
         return DualTerm(absolute=self.epsilon, quadratic=0.5)
@@ -264,8 +192,6 @@ class SquaredEpsilonInsensitive(_Insensitive):
 @dataclass(frozen=True)
 class Squared(RegressionLoss):
     """½z²: kernel ridge regression, with the ridge 1/C."""
-
-    formula = "½(z)²"
 
     def expression(self, z: Any) -> Any:
         return cp.square(z) / 2
@@ -279,7 +205,6 @@ class Huber(RegressionLoss):
     """½z² where |z| ≤ δ, and δ|z| − ½δ² beyond."""
 
     delta: float = 1.0
-    formula = "huber(z)"
 
     def __post_init__(self) -> None:
         checks.positive("delta", self.delta)
@@ -296,16 +221,12 @@ class Quantile(RegressionLoss):
     """The pinball loss, which puts a share τ of the targets below f."""
 
     tau: float = 0.5
-    slack_form = ("((1 − τ)ξᵢ + τξ̂ᵢ)", "−ξ̂ᵢ ≤ z ≤ ξᵢ", TUBE_FORM[1])
 
     def __post_init__(self) -> None:
         checks.fraction("tau", self.tau, one_allowed=False)
 
     def expression(self, z: Any) -> Any:
         return cp.maximum(-self.tau * z, (1 - self.tau) * z)
-
-    def primal(self, z: Any) -> Epigraph:
-        return tube(z, 0.0, above=1 - self.tau, below=self.tau)
 
     def dual(self) -> DualTerm:
         return DualTerm(lower=self.tau - 1, upper=self.tau)

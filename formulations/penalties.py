@@ -21,16 +21,11 @@ class Penalty:
     ridge: float
     l1: float
 
-    def expression(self, w: Any) -> Any:
+    def expression(self, w: Any, copy: Any) -> Any:
+        """In CVXPY. The L1 part is of `copy`, which is w or a variable that is held equal to it."""
         parts = [self.ridge / 2 * cp.sum_squares(w)] if self.ridge else []
-        parts += [self.l1 * cp.norm1(w)] if self.l1 else []
+        parts += [self.l1 * cp.norm1(copy)] if self.l1 else []
         return sum(parts[1:], parts[0]) if parts else cp.Constant(0.0)
-
-    @property
-    def formula(self) -> str:
-        square = "½‖w‖²" if self.ridge == 1 else f"{self.ridge / 2:g}‖w‖²"
-        absolute = "‖w‖₁" if self.l1 == 1 else f"{self.l1:g}‖w‖₁"
-        return " + ".join([square] * bool(self.ridge) + [absolute] * bool(self.l1))
 
     def __repr__(self) -> str:
         return "'l1'" if self.l1 else "'l2'" if self.ridge else "None"

@@ -11,9 +11,11 @@ from formulations.errors import (
     NotCertifiedError,
     NotSeparableError,
 )
+from formulations.hard_margin import HardMargin
 from formulations.kernels.base import Kernel
 from formulations.kernels.lowrank import LowRank
 from formulations.kernels.standard import RBF, Laplacian, Linear, Polynomial, Precomputed
+from formulations.klda import KLDA
 from formulations.losses import (
     DualTerm,
     EpsilonInsensitive,
@@ -28,14 +30,14 @@ from formulations.losses import (
     SquaredEpsilonInsensitive,
     SquaredHinge,
 )
-from formulations.models.classification import HardMargin, Perceptron, SoftMargin
-from formulations.models.discriminant import KLDA
-from formulations.models.nu import NuMargin, NuRegression, OneClass
-from formulations.models.regression import EpsilonSVR, Regression
-from formulations.models.zero_one import ZeroOneMargin
+from formulations.nu import NuMargin, NuRegression, OneClass
 from formulations.penalties import ElasticNet
+from formulations.perceptron import Perceptron
 from formulations.programs.function import Function, KernelMatrix
 from formulations.programs.program import Program
+from formulations.soft_margin import SoftMargin
+from formulations.svr import EpsilonSVR, Regression
+from formulations.zero_one import ZeroOneMargin
 from marginkit.auditing import audit
 from solvers.backends.adapters import ECOS, OSQP, Clarabel
 from solvers.checking import check_kkt, check_representer

@@ -18,14 +18,15 @@ from formulations.compute import matrices
 from formulations.compute.threads import using_threads
 from formulations.data import Dataset, Schema
 from formulations.errors import InputError, NotCertifiedError
+from formulations.hard_margin import HardMargin
 from formulations.kernels.base import Kernel
 from formulations.losses import EpsilonInsensitive, SquaredEpsilonInsensitive
-from formulations.models.classification import HardMargin, SoftMargin
 from formulations.models.margin import MarginModel
-from formulations.models.regression import EpsilonSVR, Regression
 from formulations.pairs import pairs_of
 from formulations.penalties import NO_PENALTY, ElasticNet
 from formulations.settings import configured_kernel
+from formulations.soft_margin import SoftMargin
+from formulations.svr import EpsilonSVR, Regression
 from formulations.types import Array
 from solvers.dispatch import solve
 from solvers.proof.certificate import Certificate

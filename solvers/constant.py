@@ -16,7 +16,7 @@ from formulations.compute import matrices
 from formulations.family import L1_ROWS, Point, Problem
 from formulations.features import Explicit, Implicit
 from formulations.models.margin import MarginModel
-from formulations.models.nu import NuMargin, OneClass
+from formulations.nu import NuMargin, OneClass
 from formulations.terms import Terms
 from formulations.types import EPS, Array, Matrix
 from solvers.intercept import best_intercepts

@@ -15,7 +15,7 @@ from formulations.errors import InputError, NotCertifiedError
 from formulations.family import Point, Problem, Rows
 from formulations.features import Explicit
 from formulations.models.margin import MarginModel
-from formulations.models.nu import NuMargin
+from formulations.nu import NuMargin
 from formulations.programs.model_program import ModelProgram
 from formulations.programs.size import require_room
 from formulations.types import Array
@@ -66,6 +66,7 @@ class MarginSolve:
                 f'{MOST_FEATURES:,} of them. Use solver="auto".'
             )
         program = model.primal() if model.has_explicit_features else model.dual()
+        assert isinstance(program, ModelProgram)
         self._through_cvxpy(program, solver if isinstance(solver, Backend) else None)
         return self._result()
 
@@ -75,6 +76,7 @@ class MarginSolve:
         if not (solver or self.search.over or self.search.certified):
             # Both forms have the one answer, and the other may be the better conditioned.
             other = self.model.primal() if program.form == "dual" else self.model.dual()
+            assert isinstance(other, ModelProgram)
             values, duals = {}, {}
             self._through_cvxpy(other, None, f", from the {other.form}")
         solution = self._result()

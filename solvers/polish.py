@@ -13,7 +13,7 @@ import scipy.sparse as sp
 
 from formulations.family import L1_ROWS, Point, Problem
 from formulations.features import Explicit, Implicit
-from formulations.models.nu import top_up
+from formulations.nu import top_up
 from formulations.types import EPS, Array
 from solvers.clock import Clock, OutOfTimeError
 from solvers.intercept import central_intercepts

@@ -84,16 +84,13 @@ class ModelProgram(Program):
         return self.model.with_parameters(values) if values else self.model
 
     def statement(self) -> Statement:
+        lines = list(super().statement().lines)
         try:
-            statement: Statement = self.current_model().statement(self.form)
+            title = self.current_model().title()
         except InputError as error:  # printing must work whatever the parameters hold
-            statement = self.model.statement(self.form)
-            statement = Statement(
-                statement.title, [*statement.lines, Line("but now", Math.words(str(error)))]
-            )
-        if not self.is_variant:
-            return statement
-        return Statement(f"A variant of {statement.title}", super().statement().lines)
+            title = self.model.title()
+            lines.append(Line("but now", Math.words(str(error))))
+        return Statement(f"{'A variant of ' * self.is_variant}{title}, {self.form}", lines)
 
 
 def new_parameters(values: Mapping[str, float]) -> dict[str, Any]:

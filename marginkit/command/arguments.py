@@ -8,13 +8,15 @@ from pathlib import Path
 from typing import Any
 
 from formulations.errors import InputError
+from formulations.hard_margin import HardMargin
 from formulations.kernels.standard import NAMED
+from formulations.klda import KLDA
 from formulations.losses import MARGIN_LOSSES, REGRESSION_LOSSES
 from formulations.models.base import Model
-from formulations.models.classification import HardMargin, Perceptron, SoftMargin
-from formulations.models.discriminant import KLDA
-from formulations.models.regression import Regression
+from formulations.perceptron import Perceptron
 from formulations.settings import configured_kernel, configured_loss
+from formulations.soft_margin import SoftMargin
+from formulations.svr import Regression
 from solvers.dispatch import SOLVERS
 
 MODELS: dict[str, type[Model]] = {

@@ -13,8 +13,8 @@ from pathlib import Path
 from formulations.compute import matrices
 from formulations.data import Dataset, Schema
 from formulations.errors import InputError, MarginKitError, NotCertifiedError
+from formulations.klda import KLDA
 from formulations.models.base import Model
-from formulations.models.discriminant import KLDA
 from formulations.spelling import printable
 from formulations.standardising import Scaling, ScalingPredictor
 from marginkit.command.arguments import MODELS, model_settings, parser, upgrade_parser

@@ -19,13 +19,14 @@ from formulations.compute.threads import using_threads
 from formulations.constraints import as_constraints
 from formulations.data import Dataset, read_weights
 from formulations.errors import InputError
+from formulations.hard_margin import HardMargin
 from formulations.kernels.base import FeatureMap, Kernel
 from formulations.kernels.standard import Precomputed
 from formulations.losses import Hinge, Logistic, MarginLoss, SquaredHinge, as_loss
-from formulations.models.classification import HardMargin, SoftMargin
-from formulations.models.nu import NuMargin
+from formulations.nu import NuMargin
 from formulations.pairs import Pair, pairs_of
 from formulations.predictor import Predictor
+from formulations.soft_margin import SoftMargin
 from formulations.types import Array, Matrix
 from marginkit.estimators.base import Outcome, SupportVectorEstimator, l1_cures, steps_of
 from marginkit.estimators.pairwise import Builder, solve_pairs

@@ -11,7 +11,7 @@ from sklearn.base import ClassifierMixin, ClassNamePrefixFeaturesOutMixin, Trans
 from formulations import checks
 from formulations.data import Dataset
 from formulations.errors import InputError
-from formulations.models.discriminant import KLDA
+from formulations.klda import KLDA
 from formulations.types import Array
 from marginkit.estimators.base import KernelEstimator, Outcome, best_answer
 

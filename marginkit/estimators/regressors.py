@@ -11,9 +11,9 @@ from sklearn.base import OutlierMixin, RegressorMixin
 from formulations.compute.threads import using_threads
 from formulations.data import Dataset
 from formulations.models.margin import MarginModel
-from formulations.models.nu import NuRegression, OneClass
-from formulations.models.regression import Regression
+from formulations.nu import NuRegression, OneClass
 from formulations.settings import configured_loss
+from formulations.svr import Regression
 from formulations.types import Array
 from marginkit.estimators.base import (
     Outcome,

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from formulations import checks
 from formulations.compute.threads import using_threads
 from formulations.errors import InputError
-from formulations.models.classification import HardMargin
+from formulations.hard_margin import HardMargin
 from formulations.models.margin import MarginModel
 from formulations.types import Array
 from marginkit.plot import style

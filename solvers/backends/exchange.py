@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from formulations import losses
 from formulations.errors import InputError
 from formulations.family import L1_ROWS, Problem
 from formulations.models.margin import MarginModel
-from formulations.models.nu import NuRegression
+from formulations.nu import NuRegression
 from formulations.programs.model_program import ModelProgram
-from formulations.programs.primal import resting_place
 from formulations.programs.program import Program
 from formulations.types import Array, cp
 from solvers.proof.duality import Checked
@@ -53,44 +52,29 @@ def answer_of(
     program: ModelProgram, model: MarginModel, values: dict[str, Any], duals: dict[str, Any]
 ) -> Answer:
     """The answer that these values and multipliers of the Program's parts give."""
-    if program.form == "dual":
-        w = duals.get("stationarity")
-        parts = {"alpha": values.get("alpha"), "alpha_hat": values.get("alpha_hat")}
-        intercepts = {}
-        if "nu" in duals:  # otherwise b is left to take its best value
-            intercepts = {"b": duals["balance"], "rho": -duals["nu"], "epsilon": duals["nu"]}
-        return _answer(program, model, w, intercepts, values.get("beta"), parts, values)
     if program.form == "geometric":
-        gamma = float(values["gamma"])
-        gamma = gamma if gamma > 0 else np.nan
+        gamma = float(values["gamma"]) if values["gamma"] > 0 else np.nan
         values = {name: value / gamma for name, value in values.items()}
         duals = {name: dual / gamma**2 for name, dual in duals.items()}
-    parts = {"alpha": duals.get("margin", duals.get("tube")), "alpha_hat": duals.get("tube_hat")}
-    beta = duals["link"] * model.sign if "link" in duals else None
-    return _answer(program, model, values["w"], values, beta, parts, duals)
+    if program.form == "dual":
+        w, intercepts, prices = duals.get("stationarity"), {}, values
+        if "nu" in duals:  # otherwise b is left to take its best value
+            intercepts = {"b": duals["balance"], "rho": -duals["nu"], "epsilon": duals["nu"]}
+    else:
+        w, intercepts = values["w"], values
+        prices = {program.multipliers.get(name, name): dual for name, dual in duals.items()}
 
-
-def _answer(
-    program: ModelProgram,
-    model: MarginModel,
-    w: Array | None,
-    intercepts: dict[str, Any],
-    beta: Array | None,
-    parts: dict[str, Any],
-    prices: dict[str, Array],
-) -> Answer:
-    K, halves = program.kernel_matrix, None
-    if parts["alpha_hat"] is not None:
-        halves = parts["alpha"], parts["alpha_hat"]
+    beta, halves = prices.get("beta"), None
+    if "alpha_hat" in prices:
+        halves = prices["alpha"], prices["alpha_hat"]
         beta = halves[1] - halves[0]
-    elif parts["alpha"] is not None:
-        beta = model.sign * parts["alpha"]
-    multipliers = signed_prices(model, prices)
+    elif "alpha" in prices:
+        beta = model.sign * prices["alpha"]
+    K, multipliers, near = program.kernel_matrix, signed_prices(model, prices), None
+    if beta is not None and model.penalty.ridge:
+        extra = [multipliers[name][limits.entries] for name, limits in model.limits.items()]
+        near = np.concatenate([beta, *extra])
     if w is not None:
-        near = None
-        if beta is not None and model.penalty.ridge:
-            extra = [multipliers[name][limits.entries] for name, limits in model.limits.items()]
-            near = np.concatenate([beta, *extra])
         w = K.coefficients(w, near) if np.isfinite(w).all() else np.full(K.features.size, np.nan)
     return Answer(w, beta, halves, intercepts, multipliers)
 
@@ -111,31 +95,42 @@ def write(
     program: ModelProgram, problem: Problem, checked: Checked, solution: MarginSolution
 ) -> None:
     """Fill the Program's variables and multipliers. Any that are not ours are filled already."""
-    model, K = solution.model, program.kernel_matrix
-    w, _, beta = checked.point
+    s, model, (w, _, beta) = solution, solution.model, checked.point
+    w = program.kernel_matrix.weights(folded(model, problem, w) if problem.has_kernel else w)
+    z = np.where(model.data.weight > 0, s.margins, model.resting_place)
+    primal = {"w": w, "b": s.b, "xi": s.slack, "xi_hat": s.slack_hat, "z": z, **s.values}
+    if "rho" in program.variables:  # a row of weight 0 meets a wide margin at no cost
+        primal["xi"] = np.where(model.data.weight > 0, s.slack, np.maximum(primal["rho"] - z, 0))
+
+    dual: dict[str, Any] = {"alpha": s.alpha, "alpha_hat": s.alpha_hat}
+    dual |= {"mu": s.mu, "mu_hat": s.mu_hat}
+    dual["beta"] = folded(model, problem, beta)[: model.data.n]
     if isinstance(model, NuRegression):
-        alpha, hat = model.topped_up(folded(model, problem, beta)[: model.data.n])
-        cost = model.C * model.data.weight
-        solution = replace(solution, alpha=alpha, alpha_hat=hat, mu=cost - alpha, mu_hat=cost - hat)
-    w = K.weights(folded(model, problem, w) if problem.has_kernel else w)
-    prices, surplus = {}, {}
+        cost, (alpha, hat) = model.C * model.data.weight, model.topped_up(dual["beta"])
+        dual |= {"alpha": alpha, "alpha_hat": hat, "mu": cost - alpha, "mu_hat": cost - hat}
+    if L1_ROWS in problem.sections:
+        dual["lambda"] = beta[problem.sections[L1_ROWS]]
+    surplus = {}
     for name, limits in model.limits.items():
         for side, sign, rows, bound in limits.sides():
             at = problem.sections[name].start + rows
-            prices[f"{name}_{side}"] = np.maximum(sign * beta[at], 0)
+            dual[f"{name}_{side}"] = np.maximum(sign * beta[at], 0)
             surplus[f"{name}_{side}"] = np.maximum(sign * (checked.u[at] - bound), 0)
 
     if program.form == "dual":
-        values, duals = _dual_parts(program, problem, checked, solution, w)
-        values, duals = values | prices, duals | surplus
+        values = {name: dual[name] for name in dual.keys() & {*program.variables, "beta"}}
+        duals = {"balance": s.b, "stationarity": w, **surplus}
+        duals |= {"l1_lower": np.maximum(w, 0), "l1_upper": np.maximum(-w, 0)}
+        duals["nu"] = s.values.get("epsilon", -s.values.get("rho", 0.0))
+        duals |= _bound_multipliers(problem, checked, s, values)
+    elif program.form == "geometric":
+        gamma = 1 / s.w_norm
+        values = {"w": gamma * w, "b": gamma * s.b, "gamma": gamma}
+        duals = {"margin": gamma**2 * s.alpha, "norm": gamma}
     else:
-        values, duals = _primal_parts(solution, w)
-        duals |= prices
-    if program.form == "geometric":
-        gamma = 1 / solution.w_norm
-        values = {"w": gamma * w, "b": gamma * solution.b, "gamma": gamma}
-        duals = {"margin": gamma**2 * solution.alpha, "norm": gamma}
-    fill(program, values, duals, solution.objective)
+        symbols = program.multipliers
+        values, duals = primal, {k: dual.get(symbols.get(k, k)) for k in program.constraints}
+    fill(program, values, duals, s.objective)
 
 
 def fill(
@@ -156,41 +151,22 @@ def fill(
                 variable.save_value(np.array(side) if np.ndim(side) else float(side))
 
 
-def _primal_parts(s: MarginSolution, w: Array) -> tuple[dict[str, Any], dict[str, Any]]:
-    z = np.where(s.model.data.weight > 0, s.margins, resting_place(s.model))
-    values = {"w": w, "b": s.b, "xi": s.slack, "xi_hat": s.slack_hat, "z": z, **s.values}
-    duals = {
-        "margin": s.alpha,
-        "tube": s.alpha,
-        "tube_hat": s.alpha_hat,
-        # With no bound on α the cost is (ξ + ξ̂)², whose slope in either slack is α + α̂.
-        "slack": s.alpha_hat if s.mu is None else s.mu,
-        "slack_hat": s.alpha if s.mu_hat is None else s.mu_hat,
-        "link": s.alpha if s.alpha_hat is None else s.alpha_hat - s.alpha,
-    }
-    return values, duals
-
-
-def _dual_parts(
-    program: ModelProgram, problem: Problem, checked: Checked, s: MarginSolution, w: Array
-) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The dual's variables, and its constraints' multipliers, which are the primal's variables."""
+def _bound_multipliers(
+    problem: Problem, checked: Checked, s: MarginSolution, dual: Mapping[str, Any]
+) -> dict[str, Array]:
+    """A bound that binds holds back the dual objective's slope along its variable."""
     model, n, terms = s.model, len(s.f), problem.rows.terms
-    beta, u = checked.point.beta, checked.u
-    values: dict[str, Any] = {"alpha": s.alpha, "alpha_hat": s.alpha_hat, "beta": beta[:n]}
-    duals = {"balance": s.b, "stationarity": w}
-    duals["nu"] = s.values.get("epsilon", -s.values.get("rho", 0.0))
-    if L1_ROWS in problem.sections:
-        values["l1"] = beta[problem.sections[L1_ROWS]]
-        duals |= {"l1_lower": np.maximum(w, 0), "l1_upper": np.maximum(-w, 0)}
-
-    pull = ((terms.target - terms.quadratic * beta - u) * (terms.entropy == 0))[:n]
-    slopes = {"": model.sign * pull}  # of the dual objective, along each variable
-    if "alpha_hat" in program.variables:
-        epsilon = s.values.get("epsilon", 0.0)
-        slopes = {"": -pull - terms.absolute[:n], "_hat": pull - terms.absolute[:n] - 2 * epsilon}
+    if type(model.loss).__module__ != losses.__name__:
+        return {}  # the bounds are whatever the user's expression led to
+    pull, curve = ((terms.target - checked.u) * (terms.entropy == 0))[:n], terms.quadratic[:n]
+    slopes = {"": model.sign * (pull - curve * dual["beta"])}
+    if "alpha_hat" in dual:
+        width, epsilon = terms.absolute[:n], s.values.get("epsilon", 0.0)
+        slopes[""] = -pull - width - curve * dual["alpha"]
+        slopes["_hat"] = pull - width - 2 * epsilon - curve * dual["alpha_hat"]
+    duals, present = {}, model.data.weight > 0
     for suffix, slope in slopes.items():
-        duals[f"lower{suffix}"] = np.maximum(-slope, 0)
-        duals[f"upper{suffix}"] = np.maximum(slope, 0)
-        duals[f"absent{suffix}"] = np.maximum(slope, 0)[model.data.weight == 0]
-    return values, duals
+        duals[f"lower{suffix}"] = np.maximum(-slope, 0) * present
+        duals[f"upper{suffix}"] = np.maximum(slope, 0) * present
+        duals[f"absent{suffix}"] = slope[~present]
+    return duals

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from formulations.features import Explicit
-from formulations.models.discriminant import KLDA
+from formulations.klda import KLDA
 from formulations.predictor import Predictor
 from formulations.scatter import Scatter
 from formulations.types import Array

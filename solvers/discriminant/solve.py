@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import partial
 
 from formulations.errors import NotCertifiedError
-from formulations.models.discriminant import KLDA
+from formulations.klda import KLDA
 from formulations.programs.model_program import ModelProgram
 from formulations.types import Array
 from solvers.backends import exchange

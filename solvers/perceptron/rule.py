@@ -20,8 +20,8 @@ from formulations.compute.compiler import compiled
 from formulations.compute.threads import stop_if_abandoned, using_threads
 from formulations.errors import InputError
 from formulations.features import Explicit, Features
+from formulations.hard_margin import HardMargin
 from formulations.models.base import Model
-from formulations.models.classification import HardMargin
 from formulations.types import EPS, Array
 from solvers.perceptron.run import PerceptronRun, kernel_lines
 

@@ -11,9 +11,9 @@ import scipy.sparse as sp
 from formulations.compute import matrices
 from formulations.display import Table, Tabular
 from formulations.features import Explicit
+from formulations.hard_margin import HardMargin
 from formulations.kernels.base import Kernel
 from formulations.kernels.standard import Precomputed
-from formulations.models.classification import HardMargin
 from formulations.types import EPS, Array, Matrix
 from solvers.dispatch import solve
 from solvers.margins import margins, of_plane

@@ -107,7 +107,7 @@ def _of_dual(program: ModelProgram, found: ProgramSolution) -> Solution:
     if w is None:
         extra = [answer.multipliers[name][part.entries] for name, part in model.limits.items()]
         combination = features.combine(np.concatenate([answer.beta, *extra]))
-        shrinking = found.values["l1"] if model.penalty.l1 else 0.0
+        shrinking = found.values["lambda"] if model.penalty.l1 else 0.0
         w = (combination + shrinking) / model.penalty.ridge
     b = own.get("balance", 0.0)
     f, norm = features.values(w)[:n] + b, features.squared_norm(w) ** 0.5

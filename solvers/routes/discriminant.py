@@ -12,7 +12,7 @@ import numpy as np
 from formulations import checks
 from formulations.compute import matrices
 from formulations.errors import InputError
-from formulations.models.discriminant import KLDA
+from formulations.klda import KLDA
 from formulations.programs.model_program import ModelProgram
 from formulations.scatter import OverFeatures, Scatter
 from formulations.types import Array

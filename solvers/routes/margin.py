@@ -15,7 +15,7 @@ from formulations.errors import InputError, NotCertifiedError
 from formulations.family import L1_ROWS, Point, Problem
 from formulations.kernels.standard import Polynomial
 from formulations.models.margin import MarginModel
-from formulations.models.nu import NuModel, NuRegression
+from formulations.nu import NuModel, NuRegression
 from formulations.programs.model_program import ModelProgram
 from formulations.types import Array
 from solvers.backends import exchange

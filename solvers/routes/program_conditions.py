@@ -58,7 +58,7 @@ def multiplier_condition(
             if not is_dual:
                 errors.append(np.abs(values * constraint.expr.value) / scale)
         if name in expected and (is_dual or name in (*SHARED_PRICES, "norm")):
-            ours, theirs = (_with_shared(duals, name) for duals in (expected, held))
+            ours, theirs = (_with_shared(model, duals, name) for duals in (expected, held))
             error = np.abs(theirs - ours) / (np.abs(ours) + floor)
             errors.append(error * _is_fixed(model, name))
         worst = float(np.nan_to_num(np.max(errors), nan=math.inf))
@@ -82,16 +82,20 @@ def _expected(
     return exchange.dual_values(blank), checked.certificate.gap
 
 
-def _with_shared(duals: Mapping[str, Array], name: str) -> Array:
+def _with_shared(model: MarginModel, duals: Mapping[str, Array], name: str) -> Array:
+    if name.startswith("absent"):  # a bound may take over any part of its price
+        suffix, rows = name.removeprefix("absent"), model.data.weight == 0
+        upper, lower = (duals.get(side + suffix, 0 * rows) for side in ("upper", "lower"))
+        return np.asarray(duals[name] + (upper - lower)[rows])
     others = [duals[other] for other in SHARED_PRICES.get(name, ()) if other in duals]
     return sum(others, duals[name])
 
 
 def _is_fixed(model: MarginModel, name: str) -> Array | bool:
-    """A row of weight 0 has both bounds at 0, so either may carry any price."""
+    """A row of weight 0 is held at 0, and its bounds are judged with that constraint."""
     if name.removesuffix("_hat") in ("lower", "upper"):
         return np.asarray(model.data.weight > 0)
-    return not name.startswith("absent")
+    return True
 
 
 def _scale(model: MarginModel, certificate: Certificate) -> float:

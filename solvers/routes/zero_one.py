@@ -7,8 +7,8 @@ from dataclasses import replace
 from typing import Any
 
 from formulations.errors import InputError
-from formulations.models.zero_one import NO_DUAL, ZeroOneMargin
 from formulations.programs.program import Program
+from formulations.zero_one import NO_DUAL, ZeroOneMargin
 from solvers.backends import exchange
 from solvers.proof.certificate import Certificate, Condition, objectives_apart
 from solvers.proof.representer import RepresenterCheck

@@ -16,16 +16,18 @@ from typing import Any
 from formulations import constraints, losses
 from formulations.data import Dataset, Schema
 from formulations.errors import InputError
+from formulations.hard_margin import HardMargin
 from formulations.kernels.base import Custom
 from formulations.kernels.definite import Rounding
 from formulations.kernels.lowrank import LowRank
+from formulations.klda import KLDA
 from formulations.models.base import Model
-from formulations.models.classification import HardMargin, Perceptron, SoftMargin
-from formulations.models.discriminant import KLDA
-from formulations.models.nu import NuMargin, NuRegression, OneClass
-from formulations.models.regression import EpsilonSVR, Regression
-from formulations.models.zero_one import ZeroOneMargin
+from formulations.nu import NuMargin, NuRegression, OneClass
 from formulations.penalties import ElasticNet, Penalty
+from formulations.perceptron import Perceptron
+from formulations.soft_margin import SoftMargin
+from formulations.svr import EpsilonSVR, Regression
+from formulations.zero_one import ZeroOneMargin
 from solvers.backends.adapters import ECOS, OSQP, Backend, Clarabel
 from solvers.native.engine import Native
 from solvers.solution import Solution

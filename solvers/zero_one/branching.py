@@ -8,8 +8,8 @@ import numpy as np
 
 from formulations.errors import MissingExtraError
 from formulations.features import Implicit
-from formulations.models.zero_one import ZeroOneMargin
 from formulations.types import EPS, Array
+from formulations.zero_one import ZeroOneMargin
 
 TOLERANCE = 1e-8  # SCIP's, on constraints and on whole numbers
 LARGEST_M = 0.1 / TOLERANCE  # beyond it, a z that counts as 0 frees its row

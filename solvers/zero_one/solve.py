@@ -16,10 +16,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from formulations.errors import NotCertifiedError, NotSeparableError
-from formulations.models.classification import SoftMargin
 from formulations.models.margin import MarginModel
-from formulations.models.zero_one import ZeroOneMargin
+from formulations.soft_margin import SoftMargin
 from formulations.types import EPS, Array
+from formulations.zero_one import ZeroOneMargin
 from solvers.clock import Clock
 from solvers.margin_solve import MarginSolve
 from solvers.proof.certificate import Certificate, Condition, Gap

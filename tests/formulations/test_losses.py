@@ -1,6 +1,7 @@
 """Losses, penalties and the ν forms, against their definitions and against scikit-learn."""
 
 from dataclasses import dataclass
+from types import SimpleNamespace
 
 import cvxpy as cp
 import numpy as np
@@ -43,8 +44,14 @@ def test_fenchel_young(loss):
 @pytest.mark.parametrize("loss", LOSSES, ids=repr)
 def test_the_slack_form_is_the_loss(loss):
     z = np.linspace(-2, 3, 11)
-    stated = loss.primal(cp.Constant(z))
-    problem = cp.Problem(cp.Minimize(cp.sum(stated.cost)), list(stated.constraints.values()))
+    if isinstance(loss, mk.MarginLoss):
+        model = mk.SoftMargin(z, np.arange(11) % 2, loss=loss)
+        values = z * model.sign
+    else:
+        model, values = mk.Regression(z, z**2, loss=loss), z + z**2
+    unknown = SimpleNamespace(values=cp.Constant(values), squared_norm=cp.Constant(0))
+    parameters = {name: cp.Constant(value) for name, value in model.parameters.items()}
+    problem = model.textbook_primal(unknown, model.data.y, parameters).problem
     assert problem.solve("CLARABEL") == pytest.approx(loss(z).sum(), rel=1e-6)
 
 

@@ -8,9 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from formulations import checks, scatter
+from formulations import checks, scatter, zero_one
 from formulations.kernels import base, standard
-from formulations.models import zero_one
 from formulations.programs import size
 from marginkit.command import libsvm_file
 from solvers.native import engine, systems

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
@@ -208,7 +209,10 @@ def subscripted(base: Math, index: Sequence[Formula]) -> Math:
 
 
 def _product(factors: Sequence[Factor]) -> Math:
-    ordered = sorted(factors, key=lambda factor: factor.place)
+    ordered = []
+    for factor, count in Counter(sorted(factors, key=lambda factor: factor.place)).items():
+        power = Formula.of(factor) ** count
+        ordered.append(power.terms[0].factors[0])
     early = [Math.of("({})", f.math) if f.place == Place.SUM else f.math for f in ordered[:-1]]
     return SPACE.join(early + [factor.math for factor in ordered[-1:]])
 

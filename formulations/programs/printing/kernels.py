@@ -245,7 +245,13 @@ def _feature_map(symbols: Symbols, K: KernelMatrix) -> Math:
 
 
 def _points(symbols: Symbols, K: KernelMatrix) -> Math:
-    return symbols.claim(("points", symbols.contents(K.data.X)), "xz")
+    """One letter for equal rows. They are compared only where a problem has several X."""
+    X = K.data.X
+    for other, letter in symbols.points:
+        if other is X or symbols.contents(other) == symbols.contents(X):
+            return letter
+    symbols.points.append((X, symbols.claim(("points", id(X)), "xz")))
+    return symbols.points[-1][1]
 
 
 def _point(entries: Entries, K: KernelMatrix, row: Formula) -> Formula:

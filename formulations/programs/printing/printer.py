@@ -34,13 +34,10 @@ class Printer:
         self.symbols = Symbols(leaves, names)
         self.entries = Entries(self.symbols, _notation)
         kernels.reserve_letters(self.symbols, matrices, filter(None, map(function_of, leaves)))
-        unknowns = [
-            part for part in (*leaves, *roots) if isinstance(part, cp.Variable | cp.Constraint)
-        ]
-        for K in matrices[:1]:
-            if any(part.shape[:1] == (K.n,) for part in unknowns):  # i and j are for the rows
-                self.symbols.reserve_index(K.n, 0)
-                self.symbols.reserve_index(K.n, 1)
+        lengths = {p.shape[:1] for p in nodes if isinstance(p, cp.Variable | cp.Constraint)}
+        rows = [n for K in matrices for n in (K.data.n, K.n) if (n,) in lengths]
+        for count in range(2 if rows else 0):  # i and j are for the rows
+            self.symbols.reserve_index(rows[0], count)
 
     def expression(self, expression: Any) -> Math:
         """A scalar, or the typical entry of an array."""

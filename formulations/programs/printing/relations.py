@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from formulations.display import Math
-from formulations.programs.function import function_of
+from formulations.programs.function import kernel_matrix_of
 from formulations.programs.printing import kernels, nonlinear
 from formulations.programs.printing.entries import Entries, Index
 from formulations.programs.printing.formula import COMMA, Factor, Formula
@@ -74,8 +74,8 @@ def relation(entries: Entries, constraint: Any) -> Math:
 
 
 def _interest(node: Any, math: Math) -> tuple[bool, bool, int]:
-    variables = node.variables()
-    return any(map(function_of, variables)), bool(variables), len(math.text)
+    has_rows = any(map(kernel_matrix_of, (*node.constants(), *node.parameters())))
+    return has_rows, bool(node.variables()), len(math.text)
 
 
 def between(entries: Entries, low: Any, middle: Any, high: Any) -> Math:

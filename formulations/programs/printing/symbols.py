@@ -57,6 +57,7 @@ class Symbols:
         self._taken: set[str] = set()
         self._hashes: dict[int, tuple[Any, Hashable]] = {}
         self._sizes: dict[Math, int] = {}  # of each index
+        self.points: list[tuple[Any, Math]] = []  # each X, with its letter
         self.functions: dict[Math, Any] = {}
         self.meanings: dict[Hashable, Math] = {}
         self.values: dict[Hashable, Math] = {}
@@ -85,7 +86,9 @@ class Symbols:
         is_signs = leaf.ndim == 1 and isinstance(value, np.ndarray) and (abs(value) == 1).all()
         letters = _MATRICES if leaf.ndim > 1 else "y" * bool(is_signs) + _VECTORS
         math = self.claim(key, [name] if name else letters)
-        if leaf.ndim == 0 and value is not None and np.isrealobj(value):
+        if meaning := getattr(leaf, "meaning", ""):
+            self.explain(key, math, meaning)
+        elif leaf.ndim == 0 and value is not None and np.isrealobj(value):
             self.values[key] = Math.of("{} = {}", math, Formula.of(float(value)).math)
         else:
             self.explain(

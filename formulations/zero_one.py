@@ -10,11 +10,14 @@ import numpy as np
 
 from formulations import checks
 from formulations.compute import matrices
-from formulations.display import Line, Math, Statement
+from formulations.display import Statement
 from formulations.errors import InputError
 from formulations.features import Explicit, Implicit
+from formulations.hard_margin import HardMargin
 from formulations.models.base import Model
-from formulations.models.classification import HardMargin
+from formulations.programs import options
+from formulations.programs.function import Function, KernelMatrix
+from formulations.programs.given import WEIGHTS, Unformed, given, meaning_of_y, placeholder
 from formulations.programs.model_program import ModelProgram
 from formulations.programs.program import Program
 from formulations.types import Array, Matrix, cp
@@ -24,6 +27,16 @@ NO_DUAL = (
     "The 0/1 problem is not convex, so it has no dual, and no KKT conditions that prove a point "
     "optimal. Its proof is the branch-and-bound gap in solution.certificate."
 )
+_BIG_M = "is so large that a row with z = 1 binds nothing"
+
+
+def zero_one_primal(f: Function, y: Any, C: Any, M: Any) -> Program:
+    """minimise ½‖w‖² + C Σ zᵢ  subject to  yᵢ f(xᵢ) ≥ 1 − Mᵢzᵢ,  with each zᵢ 0 or 1"""
+    z = cp.Variable(y.size, name="z", boolean=True)
+    return Program(
+        cp.Minimize(f.squared_norm / 2 + C * cp.sum(z)),
+        {"margin": cp.multiply(y, f.values) >= 1 - cp.multiply(M, z)},
+    )
 
 
 class ZeroOneMargin(Model):
@@ -97,16 +110,17 @@ class ZeroOneMargin(Model):
 
         z has an entry for each row with weight. M depends on C, so C is no parameter.
         """
-        w, b = cp.Variable(self.points.shape[1], name="w"), cp.Variable(name="b")
-        z = cp.Variable(len(self.rows), name="z", boolean=True)
-        y, weight = self.data.y[self.rows], self.data.weight[self.rows]
+        K = KernelMatrix.of(self.data, self.fitted_kernel, Explicit(self.points))
+        return self._primal(K, given("M", self.big_m(), _BIG_M))
 
-        f = self.points @ w + b
-        penalty, risk = cp.sum_squares(w) / 2, self.C * (weight @ z)
-        constraints = {"margin": cp.multiply(y, f) >= 1 - cp.multiply(self.big_m(), z)}
-
-        program = Program(cp.Minimize(penalty + risk), constraints)
-        return ModelProgram(self, "primal", program, f=f, penalty=penalty, risk=risk)
+    def _primal(self, K: KernelMatrix, M: Any) -> ModelProgram:
+        f, y = Function(K), given("y", self.data.y[self.rows], meaning_of_y(self.data))
+        program = zero_one_primal(f, y, given("C", self.C), M)
+        penalty, risk = options.penalty_and_risk(program, f)
+        if self.data.given_weight is not None:
+            risk = options.weighted(risk, given("s", self.data.weight[self.rows], WEIGHTS))
+            program = Program(cp.Minimize(penalty + risk), program.constraints)
+        return ModelProgram(self, "primal", program, f=f.values, penalty=penalty, risk=risk)
 
     def hard_margin(self) -> HardMargin:
         """The problem with no row given up. Its kernel stays the same under other weights."""
@@ -115,17 +129,7 @@ class ZeroOneMargin(Model):
     def dual(self) -> ModelProgram:
         raise InputError(NO_DUAL)
 
-    def statement(self, form: str = "primal") -> Statement:
-        negative, positive = np.asarray(self.classes).tolist()
-        cost = "C Σᵢ zᵢ" if self.data.given_weight is None else "Σᵢ Cᵢ zᵢ"
-        lines = [
-            ("minimise", f"½‖w‖² + {cost}"),
-            ("subject to", "yᵢ f(xᵢ) ≥ 1 − Mᵢ zᵢ"),
-            ("", "zᵢ = 0  “or 1”"),
-            ("where", f"f(x) = w·{'x' if self.is_linear else 'φ(x)'} + b"),
-        ]
-        labels = Math.words(f"y = +1 for {positive!r}, and −1 for {negative!r}")
-        return Statement(
-            f"{self.title()}, {form}",
-            [*(Line(word, Math.of(formula)) for word, formula in lines), Line("", labels)],
-        )
+    def statement(self) -> Statement:
+        n = len(self.rows)
+        K, M = Unformed(self.data, self.fitted_kernel, n), placeholder("M", (n,), _BIG_M)
+        return self._primal(K, M).statement()

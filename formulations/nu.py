@@ -2,6 +2,8 @@
 
 ν bounds from above the share of rows that break the margin, and from below the share of support
 vectors. The margin ρ, or the tube's ε, becomes a variable.
+
+f is a `Function` and K a `KernelMatrix` of the rows, and y holds their classes or targets.
 """
 
 from __future__ import annotations
@@ -16,12 +18,72 @@ import numpy as np
 from formulations import checks
 from formulations.errors import InputError
 from formulations.family import CENTRE_BEYOND, Problem
-from formulations.losses import TUBE_FORM, Epigraph, EpsilonInsensitive, Hinge, tube
-from formulations.models.margin import MarginModel
-from formulations.programs.dual import Multipliers
-from formulations.programs.primal import without_absent_rows
+from formulations.losses import EpsilonInsensitive, Hinge
+from formulations.models.margin import MarginModel, Parameters
+from formulations.programs.function import Function, KernelMatrix
+from formulations.programs.given import given
+from formulations.programs.program import Program
+from formulations.svr import svr_dual, svr_primal
 from formulations.terms import Terms
 from formulations.types import Array, cp
+
+
+def nu_margin_primal(f: Function, y: Any, nu: Any, N: Any) -> Program:
+    """minimise ½‖w‖² − νNρ + Σ ξᵢ  subject to  yᵢ f(xᵢ) ≥ ρ − ξᵢ,  ξᵢ ≥ 0"""
+    xi, rho = cp.Variable(y.size, name="xi"), cp.Variable(name="rho")
+    return Program(
+        cp.Minimize(f.squared_norm / 2 - nu * N * rho + cp.sum(xi)),
+        {"margin": cp.multiply(y, f.values) >= rho - xi, "slack": xi >= 0},
+        multipliers={"margin": "alpha", "slack": "mu"},
+    )
+
+
+def nu_margin_dual(K: KernelMatrix, y: Any, nu: Any, N: Any) -> Program:
+    """maximise −½ ΣΣ αᵢαⱼ yᵢyⱼ k(xᵢ, xⱼ)  subject to  0 ≤ αᵢ ≤ 1,  Σ αᵢ = νN,  Σ αᵢyᵢ = 0"""
+    alpha = cp.Variable(K.n, name="alpha")
+    return Program(
+        cp.Maximize(-K.squared_norm(cp.multiply(y, alpha)) / 2),
+        {
+            "lower": alpha >= 0,
+            "upper": alpha <= 1,
+            "nu": cp.sum(alpha) == nu * N,
+            "balance": y @ alpha == 0,
+        },
+    )
+
+
+def one_class_primal(f: Function, nu: Any, N: Any) -> Program:
+    """minimise ½‖w‖² + νNb + Σ ξᵢ  subject to  f(xᵢ) ≥ −ξᵢ,  ξᵢ ≥ 0.  The margin is ρ = −b."""
+    xi = cp.Variable(f.values.size, name="xi")
+    return Program(
+        cp.Minimize(f.squared_norm / 2 + nu * N * f.b + cp.sum(xi)),
+        {"margin": f.values >= -xi, "slack": xi >= 0},
+        multipliers={"margin": "alpha", "slack": "mu"},
+    )
+
+
+def one_class_dual(K: KernelMatrix, nu: Any, N: Any) -> Program:
+    """maximise −½ ΣΣ αᵢαⱼ k(xᵢ, xⱼ)  subject to  0 ≤ αᵢ ≤ 1,  Σ αᵢ = νN"""
+    alpha = cp.Variable(K.n, name="alpha")
+    return Program(
+        cp.Maximize(-K.squared_norm(alpha) / 2),
+        {"lower": alpha >= 0, "upper": alpha <= 1, "balance": cp.sum(alpha) == nu * N},
+    )
+
+
+def nu_svr_primal(f: Function, y: Any, C: Any, nu: Any, N: Any) -> Program:
+    """SVR's primal with ε as a variable, which costs CνN."""
+    epsilon = cp.Variable(name="epsilon")
+    svr = svr_primal(f, y, C, epsilon)
+    objective = svr.problem.objective.expr + C * nu * N * epsilon
+    return Program(cp.Minimize(objective), svr.constraints, svr.multipliers)
+
+
+def nu_svr_dual(K: KernelMatrix, y: Any, C: Any, nu: Any, N: Any) -> Program:
+    """SVR's dual with Σ (αᵢ + α̂ᵢ) = CνN in place of its term in ε."""
+    svr = svr_dual(K, y, C, 0)
+    spent = cp.sum(svr.variables["alpha"] + svr.variables["alpha_hat"])
+    return Program(svr.problem.objective, {**svr.constraints, "nu": spent == C * nu * N})
 
 
 class NuModel(MarginModel):
@@ -37,11 +99,8 @@ class NuModel(MarginModel):
     def budget(self) -> float:
         return float(self.C * self.nu * self.data.weight.sum())
 
-    def multipliers(self, parameters: Mapping[str, Any]) -> Multipliers:
-        plain = super().multipliers(parameters)
-        spent = sum(cp.sum(variable) for variable in plain.variables.values())
-        budget = parameters.get("C", 1.0) * self.nu * self.data.weight.sum()
-        return replace(plain, constraints={**plain.constraints, "nu": spent == budget})
+    def _nu_and_N(self) -> tuple[Any, Any]:
+        return given("nu", self.nu), given("N", self.data.weight.sum())
 
 
 class _FreeMargin(NuModel):
@@ -65,18 +124,6 @@ class _FreeMargin(NuModel):
         unit = problem.centred(CENTRE_BEYOND)[0].radius_squared * self._capacity
         return replace(problem, unit=unit, capacity=self._capacity)
 
-    def risk(self, f: Any, parameters: Mapping[str, Any]) -> Epigraph:
-        rho = cp.Variable(name="rho")
-        hinge = self.loss.primal(without_absent_rows(self, cp.multiply(self.sign, f) - rho))
-        cost = self.data.weight @ hinge.cost - self.budget * rho
-        return Epigraph(cost, {**hinge.variables, "rho": rho}, hinge.constraints)
-
-    def formulas(self, form: str) -> tuple[str, ...]:
-        if form == "dual":
-            return "", "0 ≤ αᵢ ≤ 1", "Σᵢ αᵢ = νN"
-        z = "w·φ(xᵢ)" if self.task == "unlabelled" else "yᵢ f(xᵢ)"
-        return "Σᵢ ξᵢ − νNρ", f"{z} ≥ ρ − ξᵢ", "ξᵢ ≥ 0"
-
 
 class NuMargin(_FreeMargin):
     """minimise ½‖w‖² − νNρ + Σ weightᵢ·ξᵢ  subject to  yᵢ f(xᵢ) ≥ ρ − ξᵢ,  ξᵢ ≥ 0
@@ -98,6 +145,12 @@ class NuMargin(_FreeMargin):
     ) -> None:
         self.nu = checks.fraction("nu", nu)
         super().__init__(X, y, kernel, sample_weight, constraints=constraints)
+
+    def textbook_primal(self, f: Function, y: Any, parameters: Parameters) -> Program:
+        return nu_margin_primal(f, y, *self._nu_and_N())
+
+    def textbook_dual(self, K: KernelMatrix, y: Any, parameters: Parameters) -> Program:
+        return nu_margin_dual(K, y, *self._nu_and_N())
 
     def _check(self) -> None:
         super()._check()
@@ -141,13 +194,11 @@ class OneClass(_FreeMargin):
         self.nu = checks.fraction("nu", nu)
         super().__init__(X, None, kernel, sample_weight, constraints=constraints)
 
-    def risk(self, f: Any, parameters: Mapping[str, Any]) -> Epigraph:
-        (b,) = (variable for variable in f.variables() if variable.name() == "b")  # b = −ρ
-        hinge = self.loss.primal(without_absent_rows(self, f))
-        return replace(hinge, cost=self.data.weight @ hinge.cost + self.budget * b)
+    def textbook_primal(self, f: Function, y: Any, parameters: Parameters) -> Program:
+        return one_class_primal(f, *self._nu_and_N())
 
-    def multipliers(self, parameters: Mapping[str, Any]) -> Multipliers:
-        return replace(MarginModel.multipliers(self, parameters), balance=self.budget)
+    def textbook_dual(self, K: KernelMatrix, y: Any, parameters: Parameters) -> Program:
+        return one_class_dual(K, *self._nu_and_N())
 
     def data_rows(self, split: bool) -> tuple[Terms, Array, Array]:
         return *super().data_rows(False)[:2], np.array([self.budget])
@@ -183,11 +234,11 @@ class NuRegression(NuModel):
         self.C, self.nu = checks.positive("C", C), checks.fraction("nu", nu)
         super().__init__(X, y, kernel, sample_weight, constraints=constraints)
 
-    def risk(self, f: Any, parameters: Mapping[str, Any]) -> Epigraph:
-        epsilon, weight = cp.Variable(name="epsilon"), self.data.weight
-        slacks = tube(without_absent_rows(self, f - self.data.y), epsilon)
-        cost = parameters["C"] * (self.nu * weight.sum() * epsilon + weight @ slacks.cost)
-        return Epigraph(cost, {**slacks.variables, "epsilon": epsilon}, slacks.constraints)
+    def textbook_primal(self, f: Function, y: Any, parameters: Parameters) -> Program:
+        return nu_svr_primal(f, y, parameters["C"], *self._nu_and_N())
+
+    def textbook_dual(self, K: KernelMatrix, y: Any, parameters: Parameters) -> Program:
+        return nu_svr_dual(K, y, parameters["C"], *self._nu_and_N())
 
     def topped_up(
         self, beta: Any, halves: tuple[Array, Array] | None = None
@@ -211,9 +262,3 @@ class NuRegression(NuModel):
     def family_intercepts(self, named: Mapping[str, Any]) -> Array | None:
         b, epsilon = named.get("b"), named.get("epsilon")
         return None if b is None or epsilon is None else np.array([b - epsilon, b + epsilon])
-
-    def formulas(self, form: str) -> tuple[str, ...]:
-        if form == "dual":
-            return "+ Σᵢ yᵢ βᵢ", "0 ≤ αᵢ ≤ C,  0 ≤ α̂ᵢ ≤ C", "Σᵢ (αᵢ + α̂ᵢ) = CνN"
-        tube_form = (line.replace("z", "f(xᵢ) − yᵢ") for line in TUBE_FORM)
-        return "C (νNε + Σᵢ (ξᵢ + ξ̂ᵢ))", *tube_form

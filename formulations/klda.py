@@ -1,4 +1,9 @@
-"""Fisher's discriminant, under a kernel."""
+"""Fisher's discriminant, under a kernel.
+
+Its ratio J(β) = βᵀMβ / βᵀNβ is the same at every multiple of β. So fixing the numerator and
+minimising the denominator is a convex problem with the same answer. Its other form is
+`KLDA.eigenproblem`.
+"""
 
 from __future__ import annotations
 
@@ -8,14 +13,31 @@ from typing import Any, Self
 import numpy as np
 
 from formulations import checks
-from formulations.display import Line, Math, Statement
+from formulations.display import Statement
 from formulations.errors import InputError
 from formulations.models.base import Model
+from formulations.programs.given import given, placeholder
 from formulations.programs.model_program import ModelProgram, new_parameters
 from formulations.programs.program import Program
 from formulations.programs.size import require_room
 from formulations.scatter import MOST_ROWS, Classes, OverRows, Scatter, kernel_matrix, require_size
 from formulations.types import Array, cp
+
+_G = "is K_cᵀ, where K_c is K with each column's class mean removed"
+_G_IN_Z = f"{_G}, in the coordinates z"
+_D = "holds the contrasts of those means: for two classes, μ₁ − μ₀"
+
+
+def klda_primal(G: Any, d: Any, ridge: Any, name: str = "beta") -> Program:
+    """minimise ‖K_cᵀβ‖² + ridge·‖β‖²  subject to  (μ₁ − μ₀)ᵀβ = 2,  whose value is 4 / J
+
+    G is K_cᵀ, and d is μ₁ − μ₀. With more classes d and β have a column for each contrast.
+    """
+    beta = cp.Variable(d.shape, name=name)
+    return Program(
+        cp.Minimize(cp.sum_squares(G @ beta) + ridge * cp.sum_squares(beta)),
+        {"separation": cp.sum(cp.multiply(d, beta), axis=0) == 2},
+    )
 
 
 class KLDA(Model):
@@ -83,15 +105,12 @@ class KLDA(Model):
             return self.replace(kernel=self.kernel.explicit()).primal()
         require_room(self.features())
         scatter, parameters = self.scatter(), new_parameters(self.parameters)
-        G, B = scatter.within, scatter.between
-        B = B[:, 0] if len(scatter.classes.sizes) == 2 else B
+        d = scatter.between[:, 0] if len(scatter.classes.sizes) == 2 else scatter.between
         is_beta = isinstance(scatter, OverRows) and self.data.given_weight is None
-        z = cp.Variable(B.shape, name="beta" if is_beta else "z")
-
-        within = cp.sum_squares(G @ z) + parameters["ridge"] * cp.sum_squares(z)
-        constraints = {"separation": cp.sum(cp.multiply(B, z), axis=0) == 2}
-
-        program = Program(cp.Minimize(within), constraints)
+        within = _G if is_beta else _G_IN_Z
+        G, d = given("G", scatter.within, within), given("d", d, _D)
+        program = klda_primal(G, d, parameters["ridge"], "beta" if is_beta else "z")
+        (z,) = program.variables.values()
         program.variables |= {} if is_beta else {"beta": scatter.beta(z)}
         program.variables |= {"w": scatter.weights(z)} if self.has_explicit_features else {}
         return ModelProgram(self, "primal", program, parameters)
@@ -110,19 +129,12 @@ class KLDA(Model):
     def with_parameters(self, values: Mapping[str, float]) -> Self:
         return self if values["ridge"] == self.ridge else self.replace(**values)
 
-    def statement(self, form: str = "eigenproblem") -> Statement:
-        two = len(np.asarray(self.classes)) == 2
-        ridge = "ridge·I" if self.data.given_weight is None else "ridge·diag(1 / weight)"
-        if form == "primal":
-            contrast = "(μ₁ − μ₀)ᵀβ = 2" if two else "dᵀβ = 2  “for each contrast d of the means”"
-            lines = [("minimise", "βᵀNβ"), ("subject to", contrast)]
-        else:
-            M = "(μ₁ − μ₀)(μ₁ − μ₀)ᵀ" if two else "Σₖ mₖ (μₖ − μ)(μₖ − μ)ᵀ"
-            lines = [("maximise", "J(β) = βᵀMβ / βᵀNβ"), ("with", f"M = {M}")]
-        lines += [
-            ("where", f"N = Σₖ Σᵢ (kᵢ − μₖ)(kᵢ − μₖ)ᵀ + {ridge}"),
-            ("", "μₖ  “is the mean of the kernel matrix's columns i in class k”"),
-        ]
-        return Statement(
-            f"{self.title()}, {form}", [Line(word, Math.of(formula)) for word, formula in lines]
+    def statement(self) -> Statement:
+        is_beta = self.data.given_weight is None
+        n, contrasts = self.data.n, len(np.asarray(self.classes)) - 1
+        G, d = (
+            placeholder("G", (n, n), _G if is_beta else _G_IN_Z),
+            placeholder("d", (n, contrasts)[: 1 + (contrasts > 1)], _D),
         )
+        program = klda_primal(G, d, given("ridge", self.ridge), "beta" if is_beta else "z")
+        return ModelProgram(self, "primal", program).statement()
