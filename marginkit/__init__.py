@@ -33,6 +33,7 @@ from formulations.losses import (
 from formulations.nu import NuMargin, NuRegression, OneClass
 from formulations.penalties import ElasticNet
 from formulations.perceptron import Perceptron
+from formulations.programs.derivation.steps import Derivation, derive
 from formulations.programs.function import Function, KernelMatrix
 from formulations.programs.program import Program
 from formulations.soft_margin import SoftMargin
@@ -63,6 +64,7 @@ __all__ = [
     "Certificate",
     "Clarabel",
     "Comparison",
+    "Derivation",
     "DiscriminantSolution",
     "DualTerm",
     "ElasticNet",
@@ -117,6 +119,7 @@ __all__ = [
     "check_kkt",
     "check_representer",
     "compare",
+    "derive",
     "load",
     "margins",
     "novikoff_bound",

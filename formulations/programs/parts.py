@@ -173,4 +173,5 @@ def require_convex(problem: Any, constraints: Mapping[str, Any]) -> None:
 
 def _has_indicator(node: Any) -> bool:
     """CVXPY evaluates one with a fixed tolerance, which the checker could not see past."""
-    return isinstance(node, cp.transforms.indicator) or any(map(_has_indicator, node.args))
+    below = node if isinstance(node, list) else node.args  # a partial problem holds a list
+    return isinstance(node, cp.transforms.indicator) or any(map(_has_indicator, below))

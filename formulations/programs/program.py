@@ -9,7 +9,6 @@ from typing import Any, Self
 from formulations.display import Stated, Statement
 from formulations.errors import InputError
 from formulations.programs import parts
-from formulations.programs.derivation.algebra import negated, written
 from formulations.programs.derivation.elimination import Dual
 from formulations.programs.derivation.lagrangian import Lagrangian
 from formulations.programs.function import Function
@@ -76,21 +75,7 @@ class Program(Stated):
 
     def dual(self) -> Program:
         """The Lagrange dual, with the same optimal value. `derive` shows the steps."""
-        return self.dual_from(Dual(self.lagrangian()))
-
-    def lagrangian(self) -> Lagrangian:
-        self.require_convex()
-        objective = self.problem.objective.expr
-        objective = objective if self.sense == "minimise" else -objective
-        symbols = parts.all_symbols(self.constraints, self.multipliers)
-        return Lagrangian(objective, self.constraints, symbols, self.variables, self.parameters)
-
-    def dual_from(self, dual: Dual) -> Program:
-        if self.sense == "minimise":
-            objective = cp.Maximize(written(dual.terms))
-        else:
-            objective = cp.Minimize(written(negated(dual.terms)))
-        return Program(objective, dual.constraints, dual.symbols, title="The dual")
+        return dualised(self)[0]
 
     def modified(
         self,
@@ -146,3 +131,12 @@ class Program(Stated):
     def statement(self) -> Statement:
         printer = Printer(self)
         return Statement(self.title, [*printer.problem(self), *printer.where()])
+
+
+def dualised(program: Program) -> tuple[Program, Dual]:
+    """The dual, and how it was found."""
+    program.require_convex()
+    symbols = parts.all_symbols(program.constraints, program.multipliers)
+    objective, constraints = program.problem.objective, program.constraints
+    found = Dual(Lagrangian(objective, constraints, symbols, program.variables, program.parameters))
+    return Program(found.objective, found.constraints, found.symbols, title="The dual"), found

@@ -8,15 +8,18 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from formulations.programs.derivation.shapes import filled, gathered, kind, reshaped, spread
+from formulations.programs.derivation.shapes import (
+    filled,
+    gathered,
+    kind,
+    reshaped,
+    spread,
+    unshaped,
+)
 from formulations.types import Array, cp
 
 Pushed = list[tuple[Any, Any]]  # arguments, each with its multiplier
-
-
-def adjoint(atom: Any, m: Any) -> Pushed:
-    name = "wrap" if kind(atom).endswith("_wrap") else kind(atom)
-    return _ADJOINTS.get(name, _by_jacobian)(atom, m)
+Adjoint = Callable[[Any, Any], Pushed]
 
 
 def picked(atom: Any) -> Array:
@@ -30,24 +33,43 @@ def index_of(node: Any) -> Any:
     return getattr(node, "index_atom", None)
 
 
-def _sum_of_terms(atom: Any, m: Any) -> Pushed:
+def placed(node: Any) -> tuple[Any, Any] | None:
+    """An index atom and m, if the node is its adjoint: m in the picked entries, and 0 elsewhere."""
+    product = unshaped(node)
+    if kind(product) != "mulexpression" or kind(product.args[0]) != "transpose":
+        return None
+    if (index := index_of(product.args[0].args[0])) is None:
+        return None
+    return index, reshaped(unshaped(product.args[1]), index.shape)
+
+
+def negation(atom: Any, m: Any) -> Pushed:
+    return [(atom.args[0], -m)]
+
+
+def summation(atom: Any, m: Any) -> Pushed:
+    return [(atom.args[0], spread(m, atom))]
+
+
+def addition(atom: Any, m: Any) -> Pushed:
+    """Also of one argument, which is broadcast or left as it is."""
     return [(z, gathered(m, atom.shape, z.shape)) for z in atom.args]
 
 
-def _product(atom: Any, m: Any) -> Pushed:
+def product(atom: Any, m: Any) -> Pushed:
     c, z = atom.args if atom.args[0].is_constant() else reversed(atom.args)
     return [(z, gathered(cp.multiply(c, m), atom.shape, z.shape))]
 
 
-def _quotient(atom: Any, m: Any) -> Pushed:
+def quotient(atom: Any, m: Any) -> Pushed:
     z, c = atom.args
     return [(z, gathered(m / c, atom.shape, z.shape))]
 
 
-def _matrix_product(atom: Any, m: Any) -> Pushed:
+def matrix_product(atom: Any, m: Any) -> Pushed:
     left, right = atom.args
     if max(left.ndim, right.ndim) > 2:
-        return _by_jacobian(atom, m)
+        return _batch_product(atom, m)
     if left.ndim == right.ndim == 1:
         return [(right, left * m)] if left.is_constant() else [(left, right * m)]
     m = filled(m, atom.shape)
@@ -58,36 +80,50 @@ def _matrix_product(atom: Any, m: Any) -> Pushed:
     return [(left, m @ right.T if left.ndim == 2 else right @ m)]
 
 
+def _batch_product(atom: Any, m: Any) -> Pushed:
+    left, right = atom.args
+    A = left if left.ndim > 1 else reshaped(left, (1, left.size))
+    B = right if right.ndim > 1 else reshaped(right, (right.size, 1))
+    m = reshaped(filled(m, atom.shape), (A @ B).shape)
+    if left.is_constant():
+        z, narrow, m = right, B.shape, cp.swapaxes(A, -1, -2) @ m
+    else:
+        z, narrow, m = left, A.shape, m @ cp.swapaxes(B, -1, -2)
+    return [(z, reshaped(gathered(m, m.shape, narrow), z.shape))]
+
+
 def _outer(column: Any, row: Any) -> Any:
     return reshaped(column, (column.size, 1)) @ reshaped(row, (1, row.size))
 
 
-def _reshape(atom: Any, m: Any) -> Pushed:
+def reshaping(atom: Any, m: Any) -> Pushed:
     z = atom.args[0]
     return [(z, reshaped(m, z.shape, atom.order) if m.shape else m)]
 
 
-def _transpose(atom: Any, m: Any) -> Pushed:
+def transposition(atom: Any, m: Any) -> Pushed:
     if atom.axes is None or not m.shape:
         return [(atom.args[0], m.T)]
     back = np.argsort(np.mod(atom.axes, m.ndim))
     return [(atom.args[0], cp.transpose(m, tuple(back.tolist())))]
 
 
-def _index(atom: Any, m: Any) -> Pushed:
+def indexing(atom: Any, m: Any) -> Pushed:
     z, rows = atom.args[0], picked(atom)
+    if np.array_equal(rows, np.arange(z.size)):
+        return [(z, reshaped(m, z.shape) if m.shape else m)]
     entries = np.ones(rows.size), (np.arange(rows.size), rows)
     selection = cp.Constant(sparse.csr_array(entries, shape=(rows.size, z.size)))
     selection.index_atom = atom
     return [(z, reshaped(selection.T @ reshaped(filled(m, atom.shape), (rows.size,)), z.shape))]
 
 
-def _stack(atom: Any, m: Any) -> Pushed:
+def stacking(atom: Any, m: Any) -> Pushed:
     if not m.shape:
         return [(z, m) for z in atom.args]
     axis = {"vstack": 0, "hstack": min(1, m.ndim - 1)}.get(kind(atom), getattr(atom, "axis", None))
     if axis is None:
-        return _by_jacobian(atom, m)
+        return by_jacobian(atom, m)
     pushed, start, axis = [], 0, axis % m.ndim
     for z in atom.args:
         length = z.shape[axis] if z.ndim == m.ndim else 1
@@ -97,21 +133,21 @@ def _stack(atom: Any, m: Any) -> Pushed:
     return pushed
 
 
-def _trace(atom: Any, m: Any) -> Pushed:
+def trace(atom: Any, m: Any) -> Pushed:
     z = atom.args[0]
     if z.ndim > 2:
-        return _by_jacobian(atom, m)
+        return by_jacobian(atom, m)
     return [(z, m * cp.Constant(sparse.eye_array(z.shape[0], format="csr"), name="I"))]
 
 
-def _diagonal(atom: Any, m: Any) -> Pushed:
+def diagonal(atom: Any, m: Any) -> Pushed:
     z = atom.args[0]
     if atom.k or min(z.size, atom.size) == 1 or max(z.ndim, atom.ndim) > 2:
-        return _by_jacobian(atom, m)
+        return by_jacobian(atom, m)
     return [(z, reshaped(cp.diag(filled(m, atom.shape)), z.shape))]
 
 
-def _cumulative_sum(atom: Any, m: Any) -> Pushed:
+def cumulative_sum(atom: Any, m: Any) -> Pushed:
     z, m = atom.args[0], filled(m, atom.shape)
     if not m.shape:
         return [(z, m)]
@@ -120,7 +156,7 @@ def _cumulative_sum(atom: Any, m: Any) -> Pushed:
     return [(z, reshaped(cp.cumsum(m[backwards], axis)[backwards], z.shape, "C"))]
 
 
-def _by_jacobian(atom: Any, m: Any) -> Pushed:
+def by_jacobian(atom: Any, m: Any) -> Pushed:
     """Any other affine atom. It is linear in all its arguments, or a product of two."""
     m = reshaped(filled(m, atom.shape), (atom.size,))
     unknown = [cp.Variable(z.shape, value=np.zeros(z.shape)) for z in atom.args]
@@ -146,21 +182,3 @@ def _by_jacobian(atom: Any, m: Any) -> Pushed:
 
 def _matrix(jacobian: Any) -> Any:
     return cp.Constant(jacobian if sparse.issparse(jacobian) else np.atleast_2d(jacobian))
-
-
-_ADJOINTS: dict[str, Callable[[Any, Any], Pushed]] = {
-    **dict.fromkeys(["addexpression", "promote", "broadcast_to"], _sum_of_terms),
-    **dict.fromkeys(["wrap", "real", "conj"], _sum_of_terms),
-    "negexpression": lambda atom, m: [(atom.args[0], -m)],
-    "multiply": _product,
-    "divexpression": _quotient,
-    "mulexpression": _matrix_product,
-    "sum": lambda atom, m: [(atom.args[0], spread(m, atom))],
-    "reshape": _reshape,
-    "transpose": _transpose,
-    **dict.fromkeys(["index", "special_index"], _index),
-    **dict.fromkeys(["hstack", "vstack", "concatenate"], _stack),
-    "trace": _trace,
-    **dict.fromkeys(["diag_vec", "diag_mat"], _diagonal),
-    "cumsum": _cumulative_sum,
-}

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from formulations.programs.derivation.adjoints import index_of
-from formulations.programs.derivation.shapes import Shape, along, filled, kind, reshaped
+from formulations.programs.derivation.adjoints import placed
+from formulations.programs.derivation.shapes import Shape, added, along, filled, kind, reshaped
 from formulations.types import EPS, cp
 
 
@@ -39,6 +39,15 @@ class Term(NamedTuple):
         return Term(self.number * other.number**power, scalars, self.body)
 
 
+def degree(atom: Any) -> int:
+    """k, if the atom is f with f(cz) = |c|ᵏ f(z) for every number c. Otherwise 0."""
+    name = kind(atom)
+    if name == "quad_over_lin" or (name == "power" and atom.p_used == 2):
+        return 2
+    is_norm = name in ("abs", "norm1", "norm_inf", "normnuc", "sigma_max")
+    return int(is_norm or (name == "pnorm" and atom.p > 1))
+
+
 def negated(terms: Iterable[Term]) -> list[Term]:
     return [Term(-term.number, term.scalars, term.body) for term in terms]
 
@@ -46,12 +55,25 @@ def negated(terms: Iterable[Term]) -> list[Term]:
 def written(terms: Iterable[Term], shape: Shape = ()) -> Any:
     """The sum as an expression, led by a positive term. If all are scalars it takes `shape`."""
     terms = list(terms)
+    if len(terms) == 1 and terms[0].number < 0:
+        terms = [_sign_inside(terms[0])]
     first = next((k for k, term in enumerate(terms) if term.number > 0), 0)
     terms[: first + 1] = terms[first : first + 1] + terms[:first]
     parts = [_product(term) for term in terms] or [cp.Constant(0.0)]
     shape = max((part.shape for part in parts), key=len) or shape
     parts = [filled(part, shape) for part in parts]
-    return parts[0] if len(parts) == 1 else cp.atoms.affine.add_expr.AddExpression(parts)
+    return parts[0] if len(parts) == 1 else added(parts)
+
+
+def _sign_inside(term: Term) -> Term:
+    """−A(a − b) as A(b − a)."""
+    if kind(term.body) != "mulexpression" or kind(term.body.args[1]) != "addexpression":
+        return term
+    matrix, parts = term.body.args[0], term.body.args[1].args
+    if not (plus := [part.args[0] for part in parts if kind(part) == "negexpression"]):
+        return term
+    minus = [-part for part in parts if kind(part) != "negexpression"]
+    return Term(-term.number, term.scalars, matrix @ added([*plus, *minus]))
 
 
 def _product(term: Term) -> Any:
@@ -126,8 +148,11 @@ class Algebra:
             self._keys[id(node)] = node, self._forms.setdefault(form, len(self._forms))
         return self._keys[id(node)][1]
 
-    def constraint(self, constraint: Any) -> Any:
-        """With its unknowns on the left and no needless minus sign. None if it always holds."""
+    def constraint(self, constraint: Any, subject: Any = None) -> Any:
+        """With its unknowns on the left and no needless minus sign. None if it always holds.
+
+        If the variable `subject` is one of its terms, that stands alone on the left.
+        """
         name = kind(constraint)
         if name not in ("equality", "inequality"):
             return type(constraint)(*map(self, constraint.args), *constraint.get_data()[:-1])
@@ -135,6 +160,9 @@ class Algebra:
         if not terms:
             return None
         unknown = [term for term in terms if not term.is_constant] or terms
+        unknown = [
+            term for term in unknown if subject is not None and term.body is subject
+        ] or unknown
         sign = 1 if any(term.number > 0 for term in unknown) else -1
         left = [term for term in unknown if sign * term.number > 0]
         right = [term for term in terms if not any(term is other for other in left)]
@@ -181,6 +209,8 @@ class Algebra:
             return self._scaled(node)
         if name == "negexpression":
             return negated(self.terms(node.args[0]))
+        if name == "broadcast_to" and node.ndim != 2 and node.args[0].size > 1:
+            return self._rearranged(node)
         if name in ("addexpression", "promote", "broadcast_to"):
             return self.joined(t for z in node.args for t in self.terms(_within(z, node)))
         if name in ("multiply", "divexpression"):
@@ -235,8 +265,8 @@ class Algebra:
             body = body.args[0]
         if kind(body) == "power" and body.p_used == 2:
             return self._scaled(cp.sum_squares(body.args[0]), term)
-        if kind(body) == "mulexpression" and (rows := _without_selection(body)) is not None:
-            return [part.times(term) for part in self.terms(cp.sum(rows))]
+        if found := placed(body):
+            return [part.times(term) for part in self.terms(cp.sum(found[1]))]
         return self._scaled(cp.sum(body) if body.shape else body, term)
 
     def _rearranged(self, node: Any) -> list[Term]:
@@ -258,16 +288,13 @@ class Algebra:
 
     def _atom(self, node: Any) -> list[Term]:
         name, z = kind(node), node.args[0]
-        degree = 2 if name == "quad_over_lin" or (name == "power" and node.p_used == 2) else 0
-        if name in ("abs", "norm1", "norm_inf") or (name == "pnorm" and node.p > 1):
-            degree = 1
-        if degree:
-            # The atom is even and homogeneous, so a factor comes out and a sign is lost.
+        if degree(node):
             term = self._factored(z)
             if term.body is not None and all(scalar.is_nonneg() for scalar, _ in term.scalars):
-                body = term.body.args[0] if kind(term.body) == "abs" else term.body
+                is_entrywise = name not in ("normnuc", "sigma_max")
+                body = term.body.args[0] if is_entrywise and kind(term.body) == "abs" else term.body
                 atom = node.copy([filled(body, z.shape), *map(self, node.args[1:])])
-                return self._scaled(atom, *[term._replace(number=abs(term.number))] * degree)
+                return self._scaled(atom, *[term._replace(number=abs(term.number))] * degree(node))
         if name == "rel_entr":
             x, y = (self.terms(z) for z in node.args)
             if len(y) == 1 and y[0].body is None and y[0][:2] == (1, ()):
@@ -286,9 +313,3 @@ def _within(z: Any, node: Any) -> Any:
     if z.shape in ((), node.shape):
         return z
     return reshaped(z, ()) if z.size == 1 else filled(z, node.shape)
-
-
-def _without_selection(product: Any) -> Any:
-    """v, if this is Sᵀv for a selection S, which moves entries and keeps their sum."""
-    left, right = product.args
-    return right if kind(left) == "transpose" and index_of(left.args[0]) is not None else None

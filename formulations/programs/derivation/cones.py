@@ -32,6 +32,16 @@ def multiplied(constraint: Any, new: Callable[..., Any]) -> tuple[list[tuple[Any
     return pairs, [_DUAL_CONES[name](constraint, *ms)]
 
 
+def in_plain_cones(constraint: Any) -> list[Any]:
+    """The constraint, or CVXPY's own definition of it if it is a quadrature."""
+    if not kind(constraint).endswith("relentrconequad"):
+        return [constraint]
+    from cvxpy.reductions.cone2cone.approx import ApproxCone2Cone
+
+    first, others = ApproxCone2Cone.CANON_METHODS[type(constraint)](constraint, constraint.args)
+    return [first, *others]
+
+
 def _second_order(cone: Any, t: Any, x: Any) -> Any:
     if x.ndim == 2:
         return cp.norm(x, 2, axis=cone.axis) <= t
@@ -58,14 +68,28 @@ def as_cones(atom: Any) -> tuple[Any, list[Any]]:
     Only this atom is reduced, so that those inside it keep their closed forms.
     """
     from cvxpy.reductions.dcp2cone.dcp2cone import Dcp2Cone
+    from cvxpy.utilities.solver_context import SolverInfo
 
     arguments, links = [], []
     for z in atom.args:
         arguments.append(u := z if z.is_affine() else cp.Variable(z.shape))
         if u is not z:
             links.append(z <= u if z.is_convex() else z >= u)
-    reduction = Dcp2Cone()
+    cones = [cp.Zero, cp.NonNeg, cp.SOC, cp.PSD, cp.ExpCone, cp.PowCone3D, cp.PowConeND]
+    reduction = Dcp2Cone(solver_context=SolverInfo(supported_constraints=frozenset(cones)))
     if type(atom) not in reduction.cone_canon_methods:
         raise InputError(f"CVXPY cannot write {type(atom).__name__} with cones, so it has no dual.")
-    value, cones = reduction.canonicalize_expr(atom, arguments, False)
-    return value, [*links, *cones]
+    value, constraints = reduction.canonicalize_expr(atom, arguments, False)
+    return value, [*links, *constraints]
+
+
+def constraint_name(constraint: Any, source: str = "") -> str:
+    """Such as alpha_upper for a bound. Any other goes by its `source`, or its first variable."""
+    if kind(constraint) == "inequality":
+        small, large = constraint.args
+        if isinstance(large, cp.Variable) and small.is_constant():
+            return f"{large.name()}_lower"
+        if isinstance(small, cp.Variable) and large.is_constant():
+            return f"{small.name()}_upper"
+    names = [variable.name() for variable in constraint.variables()] or ["constant"]
+    return source or f"{names[0]}_{'sum' if kind(constraint) == 'equality' else 'bound'}"

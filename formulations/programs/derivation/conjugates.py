@@ -32,8 +32,8 @@ New = Callable[[Shape], Any]
 class Conjugate:
     """m·f(z) is the greatest Σₖ⟨slopes[k], z[k]⟩ − Σ cost over `domain`.
 
-    `cost` has the atom's shape. Where f is smooth, `attained()` gives a variable and its value at
-    the maximum. A slope is affine, unless its argument is a constant.
+    `cost` has the atom's shape. Where f is smooth, `attained()` gives the two sides of s = m∇f(z),
+    which holds at the maximum. A slope is affine, unless its argument is a constant.
     """
 
     slopes: Sequence[Any]
@@ -63,7 +63,13 @@ def _finite(rule: Rule) -> Rule:
         if (unit := rule(atom, cp.Constant(1.0), new)) is None:
             return None
         slopes = [cp.multiply(spread(m, atom), s) for s in unit.slopes]
-        return Conjugate(slopes, cp.multiply(m, unit.cost), unit.domain, unit.attained)
+
+        def attained() -> tuple[Any, Any]:
+            assert unit.attained
+            return slopes[0], cp.multiply(spread(m, atom), unit.attained()[1])
+
+        cost = cp.multiply(m, unit.cost)
+        return Conjugate(slopes, cost, unit.domain, attained if unit.attained else None)
 
     return weighted
 
@@ -154,7 +160,9 @@ def quadratic_form(atom: Any, m: Any, new: New) -> Conjugate | None:
     u, m = new((z.size,)), reshaped(m, ())
     if m.is_constant() and m.is_nonneg():
         slope, cost = reshaped(2 * m * (P @ u), z.shape), cp.quad_form(u, P, assume_PSD=True)
-        return Conjugate([slope], m * cost, attained=lambda: (u, reshaped(z, u.shape)))
+        return Conjugate(
+            [slope], m * cost, attained=lambda: (m * (P @ u), m * (P @ reshaped(z, u.shape)))
+        )
     if P.parameters():
         return Conjugate([reshaped(u, z.shape)], cp.matrix_frac(u, m * P) / 4)
     from cvxpy.atoms.quad_form import decomp_quad
@@ -233,20 +241,3 @@ def entropy(atom: Any, m: Any, new: New) -> Conjugate:
     t = new(atom.shape)
     domain = [s + cp.rel_entr(weight, t) <= m]
     return Conjugate([s, -t], domain=domain) if atom.args[1:] else Conjugate([s], t, domain)
-
-
-CONJUGATES: dict[str, Rule] = {
-    **dict.fromkeys(["maximum", "minimum"], maximum),
-    **dict.fromkeys(["max", "min"], largest),
-    **dict.fromkeys(["abs", "norm1"], absolute),
-    **dict.fromkeys(["pnorm", "norm_inf", "normnuc", "sigma_max"], norm),
-    "quad_over_lin": squares,
-    "quadform": quadratic_form,
-    "power": power,
-    "huber": huber,
-    "exp": exp,
-    "logistic": logistic,
-    "log_sum_exp": log_sum_exp,
-    **dict.fromkeys(["log", "log1p"], log),
-    **dict.fromkeys(["entr", "rel_entr"], entropy),
-}

@@ -11,10 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from formulations.programs.derivation.adjoints import index_of, picked
+from formulations.programs.derivation.adjoints import picked, placed
 from formulations.programs.derivation.algebra import Algebra, Term, negated, written
-from formulations.programs.derivation.lagrangian import Lagrangian, Origin
-from formulations.programs.derivation.shapes import filled, kind, reshaped
+from formulations.programs.derivation.cones import constraint_name
+from formulations.programs.derivation.lagrangian import SLOPES, Lagrangian, Origin
+from formulations.programs.derivation.shapes import added, filled, kind, reshaped, unshaped
 from formulations.programs.parts import unused
 from formulations.programs.rewriting import Rewriter
 from formulations.types import cp
@@ -36,17 +37,18 @@ def free_part(gradient: Any, variable: Any) -> Any:
     parts = [written([term], variable.shape) for term in Algebra().terms(gradient)]
     flip = cp.transpose if variable.ndim == 2 else lambda part: cp.swapaxes(part, -1, -2)
     halves = [part if part.is_symmetric() else (part + flip(part)) / 2 for part in parts]
-    return sum(halves, cp.Constant(np.zeros(variable.shape)))
+    return filled(added(halves), variable.shape)
 
 
 class Dual:
-    """Maximise the sum of `terms` subject to `constraints`.
+    """The dual's `objective` and its named `constraints`.
 
     `swaps` gives each multiplier that was substituted out, by its id, in terms of the others.
     `symbols` names the multipliers of the constraints that stand for a primal variable.
     """
 
     def __init__(self, lagrangian: Lagrangian) -> None:
+        self.lagrangian = lagrangian
         self.swaps: dict[int, Any] = {}
         self._origins = lagrangian.origins
         self._solved_by: dict[int, str] = {}
@@ -62,10 +64,14 @@ class Dual:
         while self._lower_to_bounds():
             self._substitute()
 
+        if lagrangian.sign > 0:
+            self.objective = cp.Maximize(written(self._terms))
+        else:
+            self.objective = cp.Minimize(written(negated(self._terms)))
         self.constraints: dict[str, Any] = {}
         self.symbols: dict[str, str] = {}
-        for source, constraint in self._rows:
-            name = unused(_bound_name(constraint) or source or _first(constraint), self.constraints)
+        for source, constraint in _without_implied_signs(self._rows):
+            name = unused(constraint_name(constraint, source), self.constraints)
             self.constraints[name] = constraint
             if source and source not in self.symbols.values():
                 self.symbols[name] = source
@@ -77,8 +83,8 @@ class Dual:
 
     def _substitute(self) -> None:
         algebra = Algebra(self.swaps)
-        self.terms = algebra.joined(term for part in self._parts for term in algebra.terms(part))
-        self._parts = [written([term]) for term in self.terms]
+        self._terms = algebra.joined(term for part in self._parts for term in algebra.terms(part))
+        self._parts = [written([term]) for term in self._terms]
         rows: dict[int, tuple[str, Any]] = {}
         for source, constraint in self._rows:
             if (tidy := algebra.constraint(constraint)) is not None:
@@ -139,7 +145,7 @@ class Dual:
         for key, found in bounds.items():
             s, origin = found[0].args[1], self._origins[key]
             floors = [bound.args[0] for bound in found if not bound.args[0].is_zero()]
-            if origin == Origin.CONSTRAINT or len(floors) != (origin <= Origin.ATOM):
+            if origin == Origin.CONSTRAINT or len(floors) != (origin in SLOPES):
                 continue
             g = floors[0] if floors else cp.Constant(np.zeros(s.shape))
             is_signed = isinstance(g, cp.Variable) and g.id in signed
@@ -149,10 +155,21 @@ class Dual:
                 continue
             others = [piece for piece in uses[key] if all(piece is not b for b in found)]
             if _prefers_less(others, s, signed if g.is_affine() else {}):
-                keep_name = is_signed and self._origins[g.id] <= Origin.ATOM
+                keep_name = is_signed and self._origins[g.id] in SLOPES
                 self.swaps.update({g.id: s} if keep_name else {key: g})
                 changed |= {id(piece) for v in (s, *g.variables()) for piece in uses[v.id]}
         return bool(changed)
+
+
+def _without_implied_signs(rows: list[tuple[str, Any]]) -> list[tuple[str, Any]]:
+    """‖v‖ ≤ s says that s ≥ 0."""
+    floors = [c.args for _, c in rows if kind(c) == "inequality"]
+    signed = {id(s) for g, s in floors if g.is_nonneg() and not g.is_zero()}
+    return [
+        (source, c)
+        for source, c in rows
+        if not (kind(c) == "inequality" and id(c.args[1]) in signed and c.args[0].is_zero())
+    ]
 
 
 def _standing_alone(term: Term, shape: tuple[int, ...]) -> tuple[Any, Any]:
@@ -165,15 +182,9 @@ def _standing_alone(term: Term, shape: tuple[int, ...]) -> tuple[Any, Any]:
     if kind(body) == "transpose" and body.axes is None:
         body = body.args[0]
     else:
-        body = _unshaped(body)
-        if kind(body) == "mulexpression" and kind(body.args[0]) == "transpose":
-            index = index_of(body.args[0].args[0])
-            body = body if index is None else _unshaped(body.args[1])
+        index, body = placed(body) or (None, body)
+        body = unshaped(body)
     return (body, index) if isinstance(body, cp.Variable) else (None, None)
-
-
-def _unshaped(node: Any) -> Any:
-    return node.args[0] if kind(node) == "reshape" and node.order == "F" else node
 
 
 def _prefers_less(pieces: list[Any], s: Any, signed: dict[int, Any]) -> bool:
@@ -190,20 +201,3 @@ def _prefers_less(pieces: list[Any], s: Any, signed: dict[int, Any]) -> bool:
         probe(piece).is_dcp() if isinstance(piece, cp.Constraint) else probe(piece).is_concave()
         for piece in pieces
     )
-
-
-def _bound_name(constraint: Any) -> str:
-    """Such as alpha_upper, for a constant bound on one variable."""
-    if kind(constraint) == "inequality":
-        small, large = constraint.args
-        if isinstance(large, cp.Variable) and small.is_constant():
-            return f"{large.name()}_lower"
-        if isinstance(small, cp.Variable) and large.is_constant():
-            return f"{small.name()}_upper"
-    return ""
-
-
-def _first(constraint: Any) -> str:
-    """A name for any other constraint, after its first variable."""
-    names = [variable.name() for variable in constraint.variables()] or ["constant"]
-    return f"{names[0]}_{'sum' if kind(constraint) == 'equality' else 'bound'}"

@@ -9,32 +9,43 @@ from __future__ import annotations
 
 import heapq
 import itertools
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from formulations.programs.derivation.adjoints import adjoint
-from formulations.programs.derivation.algebra import Algebra, negated, written
-from formulations.programs.derivation.cones import as_cones, multiplied
-from formulations.programs.derivation.conjugates import CONJUGATES, Conjugate
+from formulations.programs.atoms import atom_of
+from formulations.programs.derivation.adjoints import by_jacobian
+from formulations.programs.derivation.algebra import Algebra, degree, negated, written
+from formulations.programs.derivation.cones import (
+    as_cones,
+    constraint_name,
+    in_plain_cones,
+    multiplied,
+)
+from formulations.programs.derivation.conjugates import Conjugate
 from formulations.programs.derivation.shapes import filled, gathered, inner, kind
 from formulations.programs.parts import unused
 from formulations.types import cp
 
-_GREEK = "alpha", "beta", "gamma", "delta", "eta", "theta", "kappa"
+_GREEK = "alpha", "beta", "gamma", "delta", "eta", "theta", "kappa", "s"
 
 
 class Origin(IntEnum):
     """Where a multiplier comes from. Of two that could be substituted out, the lower is."""
 
-    SQUARE = 0
-    ATOM = 1
+    SQUARE = 0  # of a variable, such as ‖w‖²
+    PENALTY = 1  # any other atom of a variable
     SIGN = 2  # such as ξ ≥ 0
     BOUND = 3
-    CONSTRAINT = 4  # never substituted out
+    LOSS = 4  # an atom of anything else
+    CONSTRAINT = 5  # never substituted out
+
+
+SLOPES = Origin.SQUARE, Origin.PENALTY, Origin.LOSS
 
 
 @dataclass(frozen=True)
@@ -44,6 +55,7 @@ class Relaxed:
     constraint: Any
     pairs: list[tuple[Any, Any]]
     domain: list[Any]
+    is_inner: bool  # it is part of an atom that CVXPY reduced to cones
 
 
 @dataclass(frozen=True)
@@ -57,8 +69,10 @@ class Conjugated:
 
 
 class Lagrangian:
-    """For minimising `objective`. The dual maximises Σ `constants` over `domain`, given that each
-    of `gradients` is zero. Multipliers take `symbols`, and avoid the names in `taken`.
+    """The dual maximises Σ `constants` over `domain`, given that each of `gradients` is zero.
+
+    That is for minimising `sign` times the objective. The constraints' multipliers are called by
+    `symbols`, and the others avoid the names in `taken`.
     """
 
     def __init__(
@@ -69,11 +83,13 @@ class Lagrangian:
         variables: Mapping[str, Any],
         taken: Iterable[str] = (),
     ) -> None:
+        self.sign = 1 if isinstance(objective, cp.Minimize) else -1
         self.constants: list[Any] = []
         self.domain: list[Any] = []
         self.relaxed: dict[str, Relaxed] = {}
         self.conjugated: list[Conjugated] = []
         self.reduced: list[tuple[Any, Any]] = []  # atoms, each with its value in terms of cones
+        self.multipliers: list[Any] = []
         self.origins: dict[int, Origin] = {}
         self.variables = dict(variables)
         self._names = {variable.id: name for name, variable in variables.items()}
@@ -85,7 +101,7 @@ class Lagrangian:
         self._arrivals = itertools.count()
         self._reached: dict[str, list[Any]] = {name: [] for name in variables}
 
-        self._push(objective, cp.Constant(1.0))
+        self._push(objective.expr, cp.Constant(self.sign))
         for name, constraint in constraints.items():
             self._relax(name, constraint, symbols[name])
         for name, variable in variables.items():
@@ -102,26 +118,29 @@ class Lagrangian:
         self._taken.add(name)
         return name
 
-    def _multiplier(self, name: str, origin: Origin, shape: Any, **attributes: bool) -> Any:
-        variable = cp.Variable(shape, name=name, **attributes)
+    def _multiplier(self, names: Iterator[str], origin: Origin, shape: Any, **given: bool) -> Any:
+        variable = cp.Variable(shape, name=next(names), **given)
+        self.multipliers.append(variable)
         self.origins[variable.id] = origin
         return variable
 
     def _relax(self, name: str, constraint: Any, symbol: str, origin: Origin | None = None) -> None:
-        origin = _origin(constraint) if origin is None else origin
         names = itertools.chain([symbol], iter(lambda: self._name(symbol), None))
-        pairs, domain = multiplied(
-            constraint, lambda shape, **given: self._multiplier(next(names), origin, shape, **given)
-        )
-        self.relaxed[unused(name, self.relaxed)] = Relaxed(constraint, pairs, domain)
-        self.domain += domain
-        for expression, m in pairs:
-            self._push(expression, m)
+        for cone in in_plain_cones(constraint):
+            new = partial(
+                self._multiplier, names, _origin(self._algebra, cone) if origin is None else origin
+            )
+            pairs, domain = multiplied(cone, new)
+            is_inner = bool(self.reduced)
+            self.relaxed[unused(name, self.relaxed)] = Relaxed(cone, pairs, domain, is_inner)
+            self.domain += domain
+            for expression, m in pairs:
+                self._push(expression, m)
 
     def _relax_attributes(self, name: str, variable: Any) -> None:
         for constraint in variable.domain:
-            symbol = self._name("mu")
-            self._relax(f"{name}_bound", constraint, symbol, min(_origin(constraint), Origin.BOUND))
+            origin = min(_origin(self._algebra, constraint), Origin.BOUND)
+            self._relax(constraint_name(constraint, name), constraint, self._name("mu"), origin)
 
     def _height(self, node: Any) -> int:
         if id(node) not in self._heights:
@@ -156,7 +175,8 @@ class Lagrangian:
             problem = node.args[0]
             self._reduce(node, problem.objective.expr, problem.constraints, m)
         elif isinstance(node, cp.atoms.affine.affine_atom.AffAtom):
-            for argument, share in adjoint(node, m):
+            entry = atom_of(node)
+            for argument, share in ((entry and entry.adjoint) or by_jacobian)(node, m):
                 self._push(argument, share)
         elif not self._conjugate(node, m):
             self._reduce(node, *as_cones(node), m)
@@ -169,17 +189,23 @@ class Lagrangian:
         self._reached[self._names[variable.id]].append(m)
 
     def _conjugate(self, atom: Any, m: Any) -> bool:
-        rule, made = CONJUGATES.get(kind(atom)), []
-        is_square = kind(atom) == "quad_over_lin" or getattr(atom, "p_used", None) == 2
+        entry = atom_of(atom)
+        if entry is None or entry.conjugate is None:
+            return False
+        atom, is_square = self._as_residual(atom), degree(atom) == 2
+        origin, made = Origin.LOSS, []
+        if _has_one_variable(self._algebra, atom.args[0]):
+            origin = Origin.SQUARE if is_square else Origin.PENALTY
 
         def new(shape: Any) -> Any:
             # The Greek letters are kept for multipliers that are likely to stay.
-            name = self._name("v") if _is_variable(atom.args[0]) else self._name(*_GREEK, "s")
-            made.append(self._multiplier(name, Origin.SQUARE if is_square else Origin.ATOM, shape))
+            letters = {Origin.SQUARE: "u", Origin.PENALTY: "v"}.get(origin, _GREEK)
+            name = self._name(*letters)
+            made.append(self._multiplier(iter([name]), origin, shape))
             return made[-1]
 
         weight = m if atom.is_atom_convex() else written(negated(self._algebra.terms(m)))
-        if rule is None or (conjugate := rule(atom, weight, new)) is None:
+        if (conjugate := entry.conjugate(atom, weight, new)) is None:
             return False
         self.conjugated.append(Conjugated(atom, weight, conjugate, made))
         self.domain += conjugate.domain
@@ -189,10 +215,20 @@ class Lagrangian:
             self._push(argument, gathered(slope, slope.shape or argument.shape, argument.shape))
         return True
 
+    def _as_residual(self, atom: Any) -> Any:
+        """|f − y| as |y − f|, whose multiplier has the sign that gives w = Σᵢ βᵢφ(xᵢ)."""
+        z = atom.args[0]
+        if not (degree(atom) or kind(atom) == "huber") or not z.is_affine():
+            return atom
+        unknown = [term for term in self._algebra.terms(z) if not term.is_constant]
+        if all(_is_variable(term.body) for term in unknown) or any(t.number < 0 for t in unknown):
+            return atom
+        return atom.copy([-z, *atom.args[1:]])
+
     def _reduce(self, atom: Any, value: Any, constraints: list[Any], m: Any) -> None:
         self.reduced.append((atom, value))
         for constraint in constraints:
-            self._relax(kind(atom), constraint, self._name("z"), Origin.ATOM)
+            self._relax(kind(atom), constraint, self._name("z"), Origin.PENALTY)
         self._push(filled(cp.Expression.cast_to_const(value), atom.shape), m)
 
 
@@ -211,11 +247,14 @@ def _is_variable(node: Any) -> bool:
     return isinstance(node, cp.Variable)
 
 
-def _origin(constraint: Any) -> Origin:
-    if kind(constraint) not in ("inequality", "nonneg", "nonpos", "psd"):
+def _has_one_variable(algebra: Algebra, node: Any) -> bool:
+    """Whether this is a multiple of a variable, plus a constant."""
+    unknown = [term for term in algebra.terms(node) if not term.is_constant]
+    return len(unknown) == 1 and _is_variable(unknown[0].body)
+
+
+def _origin(algebra: Algebra, constraint: Any) -> Origin:
+    is_order = kind(constraint) in ("inequality", "nonneg", "nonpos", "psd")
+    if not (is_order and _has_one_variable(algebra, constraint.expr)):
         return Origin.CONSTRAINT
-    terms = Algebra().terms(constraint.expr)
-    unknown = [term for term in terms if not term.is_constant]
-    if len(unknown) != 1 or not _is_variable(unknown[0].body):
-        return Origin.CONSTRAINT
-    return Origin.SIGN if len(terms) == 1 else Origin.BOUND
+    return Origin.SIGN if len(algebra.terms(constraint.expr)) == 1 else Origin.BOUND

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,13 @@ def kind(node: Any) -> str:
 
 def reshaped(value: Any, shape: Shape, order: Any = "F") -> Any:
     return value if value.shape == shape else cp.reshape(value, shape, order=order)
+
+
+def unshaped(node: Any) -> Any:
+    """The same entries, column by column, before any `reshaped`."""
+    while kind(node) == "reshape" and node.order == "F":
+        node = node.args[0]
+    return node
 
 
 def filled(value: Any, shape: Shape) -> Any:
@@ -65,6 +73,11 @@ def spread(value: Any, atom: Any) -> Any:
 def along(atom: Any) -> dict[str, Any]:
     """The arguments that make another atom reduce the same axes."""
     return {"axis": atom.axis, "keepdims": atom.keepdims}
+
+
+def added(parts: Iterable[Any]) -> Any:
+    """The sum as one node. Python's `sum` would take quadratic time."""
+    return cp.atoms.affine.add_expr.AddExpression(list(parts) or [cp.Constant(0.0)])
 
 
 def inner(left: Any, right: Any, shape: Shape) -> Any:

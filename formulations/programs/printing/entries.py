@@ -165,7 +165,8 @@ def leaf(entries: Entries, node: Any, index: Index) -> Formula:
         return Formula.of(number)
     math, place = entries.symbols.leaf(node)
     place = Place.VECTOR if colons(*index) else place
-    return element(math, index if node.size > 1 or colons(*index) else (), place)
+    shown = [p for p, size in zip(index, node.shape, strict=True) if size > 1 or colons(*index)]
+    return element(math, tuple(shown), place)
 
 
 def _common_value(value: Any) -> float | None:

@@ -209,12 +209,15 @@ def subscripted(base: Math, index: Sequence[Formula]) -> Math:
 
 
 def _product(factors: Sequence[Factor]) -> Math:
-    ordered = []
-    for factor, count in Counter(sorted(factors, key=lambda factor: factor.place)).items():
-        power = Formula.of(factor) ** count
-        ordered.append(power.terms[0].factors[0])
-    early = [Math.of("({})", f.math) if f.place == Place.SUM else f.math for f in ordered[:-1]]
-    return SPACE.join(early + [factor.math for factor in ordered[-1:]])
+    if sum(factor.place == Place.SUM for factor in factors) > 1:
+        factors = [_bracketed(f) if f.place == Place.SUM else f for f in factors]
+    counts = Counter(sorted(factors, key=lambda factor: factor.place))
+    powers = (Formula.of(factor) ** count for factor, count in counts.items())
+    return SPACE.join(power.terms[0].factors[0].math for power in powers)
+
+
+def _bracketed(factor: Factor) -> Factor:
+    return Factor(Math.of("({})", factor.math), factor.indices)
 
 
 def _number(size: float) -> Math:

@@ -19,8 +19,9 @@ from formulations.programs.printing.entries import (
     looked_up,
     require_indices,
 )
-from formulations.programs.printing.formula import COMMA, SPACE, ZERO, Factor, Formula, total
+from formulations.programs.printing.formula import COMMA, SPACE, ZERO, Factor, Formula, call, total
 from formulations.programs.printing.nonlinear import function_call
+from formulations.programs.printing.placement import placement
 
 
 def unchanged(entries: Entries, node: Any, index: Index) -> Formula:
@@ -83,6 +84,8 @@ def matrix_product(entries: Entries, node: Any, index: Index) -> Formula:
     row, column = index[: left.ndim - 1], index[left.ndim - 1 :]
     if found := kernels.combination(node):
         return kernels.combined(entries, *found, index)
+    if (formula := placement(entries, node, index)) is not None:
+        return formula
     if index and is_whole(index) and left.ndim == 2:
         A, B = entries.without_indices(left), entries.without_indices(right)
         if A is not None and B is not None:
@@ -106,9 +109,21 @@ def trace(entries: Entries, node: Any, index: Index) -> Formula:
     return entries.sum(matrix.shape[:1], lambda i: entries.at(matrix, (i, i)))
 
 
+def diagonal(entries: Entries, node: Any, index: Index) -> Formula:
+    """The diagonal of a matrix, or the matrix that has a given one."""
+    (argument,) = node.args
+    if node.k:
+        return function_call(entries, node, index)
+    if node.ndim == 1 and not colons(*index):
+        return entries.at(argument, index * 2)
+    return element(call("diag", entries.whole(argument)).math, index)
+
+
 def reshaping(entries: Entries, node: Any, index: Index) -> Formula:
     """Axes of length 1 come and go unseen."""
     (argument,) = node.args
+    if (formula := placement(entries, node, index)) is not None:
+        return formula
     if argument.shape == node.shape:
         return entries.at(argument, index)
     if [size for size in argument.shape if size != 1] != [size for size in node.shape if size != 1]:

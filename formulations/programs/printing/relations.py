@@ -73,9 +73,9 @@ def relation(entries: Entries, constraint: Any) -> Math:
     return Math.of("({}) ∈ {}", members, cone)
 
 
-def _interest(node: Any, math: Math) -> tuple[bool, bool, int]:
+def _interest(node: Any, math: Math) -> tuple[bool, bool, bool, int]:
     has_rows = any(map(kernel_matrix_of, (*node.constants(), *node.parameters())))
-    return has_rows, bool(node.variables()), len(math.text)
+    return has_rows, bool(node.variables()), not node.is_affine(), len(math.text)
 
 
 def between(entries: Entries, low: Any, middle: Any, high: Any) -> Math:
