@@ -30,6 +30,7 @@ from formulations.losses import (
 from formulations.nu import NuMargin, NuRegression, OneClass
 from formulations.penalties import ElasticNet
 from formulations.perceptron import Perceptron
+from formulations.programs.derivation.steps import Derivation, derive
 from formulations.programs.function import Function, KernelMatrix
 from formulations.programs.program import Program
 from formulations.soft_margin import SoftMargin
@@ -39,6 +40,7 @@ from formulations.zero_one import ZeroOneMargin
 __all__ = [
     "KLDA",
     "RBF",
+    "Derivation",
     "DualTerm",
     "ElasticNet",
     "EpsilonInsensitive",
@@ -79,4 +81,5 @@ __all__ = [
     "WeightBounds",
     "WeightConstraint",
     "ZeroOneMargin",
+    "derive",
 ]

@@ -11,13 +11,10 @@ import numpy as np
 from formulations.constraints import Limits
 from formulations.losses import Loss
 from formulations.programs.derivation.algebra import Algebra
-from formulations.programs.derivation.elimination import Dual
-from formulations.programs.derivation.lagrangian import Lagrangian
 from formulations.programs.derivation.shapes import kind
 from formulations.programs.function import Function
 from formulations.programs.given import given
-from formulations.programs.parts import all_symbols
-from formulations.programs.program import Program
+from formulations.programs.program import Program, dualised
 from formulations.types import Array, cp
 
 # The derivation names a constraint after the variable that it bounds, or whose stationarity it is.
@@ -97,14 +94,13 @@ def limit_constraints(f: Function, limits: Mapping[str, Limits], n: int) -> dict
 def derived_dual(primal: Program, absent: Array) -> Program:
     """The primal's dual, under the names that a written one has, with α = 0 on `absent` rows."""
     # No multiplier that a loss's atoms bring may take a name that has a meaning here.
-    symbols, reserved = all_symbols(primal.constraints, primal.multipliers), ("alpha", "beta")
-    objective, taken = primal.problem.objective.expr, [*primal.parameters, *reserved]
-    lagrangian = Lagrangian(objective, primal.constraints, symbols, primal.variables, taken)
-    dual, constraints = primal.dual_from(Dual(lagrangian)), {}
+    (dual, found), constraints = dualised(primal, reserved=("alpha", "beta")), {}
     names = _DUAL_NAMES | {f"{name}_lower": name for name in primal.constraints}
     for name, constraint in dual.constraints.items():
         if name in ("w", "b"):  # with this sign, the constraint's multiplier is w or b itself
-            constraint = Algebra()(-lagrangian.gradients[name]) == 0
+            constraint = Algebra()(-found.lagrangian.gradients[name]) == 0
+        elif name == "rho":  # Σᵢ αᵢ = νN, the way round that the written dual has it
+            constraint = constraint.args[1] == constraint.args[0]
         for derived, part in _both_sides(name, constraint).items():
             constraints[names.get(derived, derived)] = part
     for name, suffix in ("alpha", ""), ("beta", ""), ("alpha_hat", "_hat"):

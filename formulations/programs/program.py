@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
 from formulations.display import Stated, Statement
@@ -133,10 +133,11 @@ class Program(Stated):
         return Statement(self.title, [*printer.problem(self), *printer.where()])
 
 
-def dualised(program: Program) -> tuple[Program, Dual]:
-    """The dual, and how it was found."""
+def dualised(program: Program, reserved: Iterable[str] = ()) -> tuple[Program, Dual]:
+    """The dual, and how it was found. No atom's multiplier takes a `reserved` name."""
     program.require_convex()
     symbols = parts.all_symbols(program.constraints, program.multipliers)
     objective, constraints = program.problem.objective, program.constraints
-    found = Dual(Lagrangian(objective, constraints, symbols, program.variables, program.parameters))
+    taken = [*program.parameters, *reserved]
+    found = Dual(Lagrangian(objective, constraints, symbols, program.variables, taken))
     return Program(found.objective, found.constraints, found.symbols, title="The dual"), found

@@ -149,7 +149,7 @@ class Algebra:
         return self._keys[id(node)][1]
 
     def constraint(self, constraint: Any, subject: Any = None) -> Any:
-        """With its unknowns on the left and no needless minus sign. None if it always holds.
+        """With its unknowns on one side and no needless minus sign. None if it always holds.
 
         If the variable `subject` is one of its terms, that stands alone on the left.
         """
@@ -170,8 +170,8 @@ class Algebra:
         unit = Term(sign / (abs(left[0].number) if len(left) == 1 or len(sizes) == 1 else 1))
         lhs = written(term.times(unit) for term in left)
         rhs = written(negated(term.times(unit) for term in right))
-        if name == "equality":
-            return lhs == rhs
+        if name == "equality":  # turned round, it would change the sign of its multiplier
+            return lhs == rhs if sign > 0 or subject is not None else rhs == lhs
         small, large = (lhs, rhs) if sign > 0 else (rhs, lhs)
         return None if small.is_nonpos() and large.is_nonneg() else small <= large
 

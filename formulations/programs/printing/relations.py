@@ -46,7 +46,8 @@ def sides(entries: Entries, *nodes: Any) -> list[Math]:
 def relation(entries: Entries, constraint: Any) -> Math:
     kind, arguments = kernels.kind(constraint), constraint.args
     if kind == "Equality":
-        return Math.of("{} = {}", *sides(entries, *arguments))
+        unknown_first = sorted(arguments, key=lambda side: side.is_constant())
+        return Math.of("{} = {}", *sides(entries, *unknown_first))
     if kind == "Inequality":
         # CVXPY keeps a ≥ b as b ≤ a. The side that says more about the unknowns goes first.
         low, high = sides(entries, *arguments)

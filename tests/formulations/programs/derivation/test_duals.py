@@ -123,6 +123,16 @@ def test_the_duals_multipliers_are_the_primals_variables():
     assert mk.solve(again).objective == pytest.approx(both.primal.objective, rel=2e-6)
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_multiplier_of_stationarity_is_its_variable_with_either_sign(sign):
+    f, b = mk.Function(X, intercept=False), cp.Variable(name="b")
+    loss = cp.logistic(-cp.multiply(y, f.values + sign * b))
+    primal = mk.Program(cp.Minimize(f.squared_norm + cp.sum(loss)))
+    dual = primal.dual()
+    assert optimum(dual) == pytest.approx(optimum(primal))
+    assert dual.constraints["b"].dual_value == pytest.approx(b.value, rel=1e-3)
+
+
 LOSSES = {
     "squared hinge": lambda z: cp.square(cp.pos(1 - z)),
     "tube": lambda z: cp.pos(cp.abs(z - 1) - 0.1),
