@@ -64,7 +64,8 @@ class Draw:
     def matrix(self, A, B):
         """The kernel's matrix, as the model is given it."""
         K = reference.kernel_matrix(self.kernel, A, B)
-        return ROUNDINGS[self.rounding](K) if self.form in ("matrix", "function") else K
+        with np.errstate(over="ignore"):  # inf is bad input like any other
+            return ROUNDINGS[self.rounding](K) if self.form in ("matrix", "function") else K
 
     def inputs(self):
         if self.form == "matrix":

@@ -75,5 +75,7 @@ class Factor(NamedTuple):
         """The c with Lᵀc = w, so that Kc = Lw."""
         c = np.zeros(len(self.L))
         if len(self.pivots):
-            c[self.pivots] = solve_triangular(self.L[self.pivots], w, lower=True, trans="T")
+            c[self.pivots] = solve_triangular(
+                self.L[self.pivots], w, lower=True, trans="T", check_finite=False
+            )
         return c

@@ -94,9 +94,7 @@ def _certify(problem: Problem, point: Point, tol: float, naming: Naming) -> Chec
     off_balance, size = feasible.imbalance(problem, point.beta)
     off_range = total(_outside_range, rows, point.beta, problem.beta_unit)
     unbalanced = np.abs(off_balance).max(initial=0) / max(size, problem.beta_unit)
-    outside = Worst()
-    if given.tally.broken:
-        outside = Worst.of((given.state.outside - given.state.noise) / problem.row_units())
+    outside = _breaches(given) if given.tally.broken else Worst()
     conditions = {
         "primal_feasibility": outside.condition(outside.largest, tol, naming),
         "dual_feasibility": off_range.condition(max(off_range.largest, unbalanced), tol, naming),
@@ -148,7 +146,10 @@ def _at_zero(problem: Problem, proven: Measurement, tol: float) -> Measurement |
     length = problem.squared_norm(w) ** 0.5 if problem.ridge or problem.l1 else 0.0
     if total(_paying_rows, problem.rows, proven.state, length, tol * problem.unit):
         return None
-    beta = feasible.orthogonal(problem, beta) if problem.totals.any() else view(np.zeros_like, beta)
+    if not problem.totals.any():
+        beta = view(np.zeros_like, beta)
+    elif not feasible.cancels(proven.centred, beta):
+        beta = feasible.orthogonal(problem, beta)
     if not feasible.is_balanced(problem, beta):
         return None
     at_zero = proven.at(Point(w, b, beta), view(_values, proven.state))
@@ -168,6 +169,14 @@ def _paying_rows(rows: Rows, state: RowState, length: float, most_noise: float) 
     felt = rows.A.any(axis=0) | (len(rows.A) == 0)
     paying |= felt & (length * np.sqrt(np.abs(rows.features.diagonal)) > allowed)
     return int(np.count_nonzero(paying & (terms.lower < terms.upper)))
+
+
+def _breaches(given: Measurement) -> Worst:
+    """Each hard row's breach beyond rounding, against a typical u or the largest that there is."""
+    problem, state, data = given.problem, given.state, given.problem.data_rows
+    largest = max(np.abs(state.u[data]).max(), np.abs(problem.rows.terms.target[data]).max())
+    units = problem.row_units() * min(largest / problem.unit, 1.0)
+    return Worst.of((state.outside - state.noise) / np.maximum(units, 1e-150))
 
 
 def _stationarity(given: Measurement, scale: float, tolerance: float, naming: Naming) -> Condition:

@@ -89,6 +89,15 @@ def within_l1(problem: Problem, w: Array, beta: Array) -> Array:
     return terms.clip(beta / max(1.0, needed.max()))
 
 
+def cancels(problem: Problem, beta: Array) -> bool:
+    """Whether every entry of Φᵀβ is within its own rounding of 0. A kernel cannot show that."""
+    features = problem.rows.features
+    if not isinstance(features, Explicit):
+        return False
+    sizes = matrices.combine(abs(features.matrix), np.abs(beta))
+    return bool((np.abs(features.combine(beta)) <= 4 * SUM_NOISE * sizes).all())
+
+
 def orthogonal(problem: Problem, beta: Array) -> Array:
     """A balanced β moved so that Φᵀβ = 0 too, or zeros if no such β is near.
 
@@ -142,7 +151,7 @@ def satisfying(problem: Problem, point: Point, u: Array, noise: Array) -> tuple[
         if problem.bounds is not None:
             point = point._replace(w=np.clip(point.w, *problem.bounds))
             u = problem.rows.values(point.w, point.b)
-        if not (shortfall := shortfall_at(u)).any():
+        if not (shortfall := shortfall_at(u)).any() or not np.isfinite(shortfall).all():
             break
         if (scale := _scale_into(u[hard], low, high)) is not None:
             return Point(point.w * scale, point.b * scale, point.beta), u * scale

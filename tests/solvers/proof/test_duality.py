@@ -12,6 +12,7 @@ from formulations.kernels.stored import Stored
 from solvers.proof import feasible
 from solvers.proof.duality import certify
 from tests import reference
+from tests.draws import draw
 
 random = np.random.default_rng(0)
 X = random.normal(size=(40, 2))
@@ -79,6 +80,11 @@ def test_an_optimum_of_zero_says_so(model):
     assert mk.compare(solution, mk.solve(model.primal())).ok
 
 
+def test_a_w_of_zero_needs_no_basis_where_the_columns_cancel(monkeypatch):
+    monkeypatch.setattr(feasible, "MOST_DENSE_ENTRIES", 10)
+    assert mk.solve(mk.NuMargin(sp.csr_array(X), y, nu=0.1)).certificate.is_zero
+
+
 def test_a_tiny_optimum_is_not_zero():
     certificate = mk.solve(mk.SoftMargin(P * 1e9, q, C=1e-12)).certificate
     assert not certificate.is_zero
@@ -91,6 +97,19 @@ def test_a_tiny_optimum_is_not_zero():
 def test_a_broken_margin_that_cannot_be_mended_proves_nothing():
     certificate = judge(mk.HardMargin([0, 1, 2], [1, 0, 1]), 0, 0, np.zeros(3))
     assert (certificate.gap, certificate.bound) == (np.inf, -np.inf)
+
+
+def test_an_offset_does_not_excuse_a_broken_constraint():
+    points = X + 1e5
+    model = mk.OneClass(points, constraints=[mk.ValueConstraint(points[:1], lower=0)])
+    free = mk.solve(model.replace(constraints=()))
+    lifted = model.replace(constraints=[mk.ValueConstraint(points[:1], lower=free.f[0] + 1e3)])
+    assert "primal_feasibility" in judge(lifted, free.w, free.b, [*free.beta, 0]).broken
+
+
+def test_a_mending_that_overflows_proves_nothing():
+    with pytest.raises(mk.NotCertifiedError):
+        mk.solve(draw(957).model())
 
 
 def test_a_broken_margin_is_mended_before_it_is_measured():
