@@ -15,10 +15,9 @@ from formulations.errors import InputError, NotCertifiedError
 from formulations.family import Point, Problem, Rows
 from formulations.features import Explicit
 from formulations.models.margin import MarginModel
-from formulations.nu import NuMargin
 from formulations.programs.model_program import ModelProgram
 from formulations.programs.size import require_room
-from formulations.types import Array
+from formulations.types import EPS, Array
 from solvers.backends import exchange
 from solvers.backends.adapters import Backend
 from solvers.backends.attempts import fastest_first, trials
@@ -36,6 +35,11 @@ from solvers.steep import cleared
 from solvers.warm_start import starting_point
 
 SMALLEST = 1e-150  # whose square is safely a float64
+LOST_MARGIN = (
+    "At this nu the margin is so thin that the kernel's float64 rounding hides it, as happens "
+    "when classes overlap. Use a larger nu, or a kernel that tells the rows further apart (a "
+    "larger gamma, on standardised X), or a model with a C."
+)
 
 
 class MarginSolve:
@@ -45,7 +49,7 @@ class MarginSolve:
         model.require_solvable()
         self.model, self.search, self.problem = model, search, problem or model.problem()
         self.checked: Checked | None = None
-        self._refuted = False
+        self._refuted, self._bound = False, -math.inf  # the highest that any answer proved
         _require_range(self.problem)
         if model.limits:
             refute_constraints(model, self.problem)
@@ -58,6 +62,7 @@ class MarginSolve:
         if not isinstance(solver, Backend) and engine.takes(self.problem):
             self._natively(engine, warm_start)
             hopeless = search.exhausted and search.rounding_matters  # for a back end too
+            hopeless |= self._margin_is_lost()
             if solver or search.certified or search.over or hopeless or not self._fits_cvxpy():
                 return self._result()
         elif isinstance(solver, Native):
@@ -149,6 +154,7 @@ class MarginSolve:
         if not checked.certificate.ok and (moved := cleared(problem, checked.point, checked.u)):
             checked = min(checked, check(model, problem, moved, search.tol), key=_rank)
         stake = family_stake(problem, checked)
+        self._bound = max(self._bound, checked.certificate.bound)
         if self._may_be_constant(checked, stake) and not search.clock.expired:
             constant = self._constant.proven_near(point.beta)
             if constant and (proven := check(model, problem, constant, search.tol)).certificate.ok:
@@ -194,10 +200,18 @@ class MarginSolve:
             with np.errstate(all="ignore"):  # the best of a failed search may have overflowed
                 solution: MarginSolution = self.search.result()
         except NotCertifiedError as error:
-            if isinstance(self.model, NuMargin) and error.reason != "limit":
-                error.args = (f"{error} Here a larger nu does what a lower C would.",)
+            if error.reason != "limit" and self._margin_is_lost():
+                error.reason, error.args = "rounding", (LOST_MARGIN,)
             raise
         return solution
+
+    def _margin_is_lost(self) -> bool:
+        """Whether a ν form's optimum, −½‖w‖², is proven too small for a kernel sum to show."""
+        problem = self.problem
+        if not (problem.has_kernel and problem.has_free_margin):
+            return False
+        rounding = EPS * np.abs(problem.totals).sum() ** 2 * problem.radius_squared
+        return bool(-2 * self._bound * self.search.tol < rounding)
 
 
 def _require_range(problem: Problem) -> None:

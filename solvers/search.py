@@ -61,6 +61,7 @@ class Search:
         self.exhausted = False  # a method stopped because its own arithmetic gave out
         self.finished = False  # the best answer is certified, and no sharper one is wanted
         self._mark, self._idle = clock.elapsed, 0
+        self._matrix_rounding = 0.0  # the most in any answer
 
     def record(self, solver: str, status: str, gap: float = math.inf, ok: bool = False) -> None:
         """Note an attempt that left nothing to check."""
@@ -82,6 +83,7 @@ class Search:
         `stake` (see `stake_of`), float64 can show a smaller one, and the answers still improve.
         """
         self.record(solver, status, certificate.gap, certificate.ok)
+        self._matrix_rounding = max(self._matrix_rounding, certificate.matrix_rounding)
         earlier, sharpening = self.best[0] if self.best else None, self.certified
         if certificate.ok:
             allowed = self.tol * stake * (1 if sharpening else SLACK)
@@ -141,12 +143,17 @@ class Search:
                 f"The {limit} ran out with the gap at {reached}, short of tol = {self.tol:g}. "
                 "Raise it, or loosen tol."
             )
+        cure = "Compute K in float64 and do not round it, or standardise X, or lower C."
         if certificate is not None and certificate.matrix_rounding > MOST_MATRIX_ROUNDING:
             return "rounding", (
                 "The kernel matrix K has too few digits: its own rounding can move the objective "
                 f"by {certificate.matrix_rounding:.1e} of itself, and the limit is "
-                f"{MOST_MATRIX_ROUNDING:g}. Compute K in float64 and do not round it, or "
-                "standardise X, or lower C."
+                f"{MOST_MATRIX_ROUNDING:g}. {cure}"
+            )
+        if self._matrix_rounding > self.tol:  # it may be indefinite, and then no solver converges
+            return "rounding", (
+                f"The gap stopped at {reached}, most likely because the kernel matrix K has too "
+                f"few digits: its own rounding can move the objective by more than tol. {cure}"
             )
         if self.rounding_matters or (self.best and self.exhausted):
             return "rounding", (

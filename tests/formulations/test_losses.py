@@ -182,13 +182,6 @@ def test_nu_lies_between_the_errors_and_the_support(build, nu):
     assert weights[errors].sum() <= nu * weights.sum() <= weights[solution.support].sum()
 
 
-@pytest.mark.parametrize("form", ["model", "primal", "dual"])
-def test_a_nu_so_small_that_w_is_zero(form):
-    model = mk.NuMargin(X[:, 2:3], y, nu=0.1)
-    with pytest.raises(mk.InputError, match="Use a larger nu"):
-        mk.solve(model if form == "model" else getattr(model, form)())
-
-
 @pytest.mark.parametrize("form", ["primal", "dual"])
 def test_a_tube_that_closes(form):
     model = mk.NuRegression(X[:6], targets[:6], C=100)

@@ -131,3 +131,11 @@ def test_the_answer_is_constant_exactly_where_a_linear_programme_says_so():
         found.append(mk.solve(model).is_constant)
         assert found[-1] == hulls_meet(X, y, nu), seed
     assert 10 < sum(found) < 30
+
+
+def test_a_real_margin_below_the_kernels_rounding_is_refused_and_not_zeroed():
+    """Under RBF no two sets of distinct points have hulls that meet."""
+    with pytest.raises(mk.NotCertifiedError, match="Use a larger nu") as raised:
+        mk.solve(mk.NuMargin(X[:100, 0], X[:100, 1] > 0, kernel="rbf"))
+    assert raised.value.reason == "rounding"
+    assert {attempt.solver for attempt in raised.value.attempts} == {"native"}

@@ -111,6 +111,13 @@ def test_a_c_that_overflows_is_refused(loss):
         mk.solve(mk.SoftMargin(X, Y, 1e300, loss))
 
 
+def test_a_rounded_matrix_on_which_no_solver_converges_is_named():
+    rows, labels = (part[:250] for part in load_breast_cancer(return_X_y=True))
+    model = mk.SoftMargin(np.float32(rows @ rows.T), labels, 100, kernel="precomputed")
+    with pytest.raises(mk.NotCertifiedError, match="K has too few digits"):
+        mk.solve(model, "native")
+
+
 def test_targets_far_from_zero_only_move_b():
     near, far = (
         mk.solve(mk.NuRegression(PATIENTS, PROGRESS + offset, 10), "native") for offset in (0, 1e9)
