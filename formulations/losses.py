@@ -1,4 +1,4 @@
-"""Losses. Each holds its primal term and its dual term side by side.
+"""Losses. Each holds its expression and its dual term side by side.
 
 A loss is a function ℓ(z) of the margin z = y·f, or of the residual z = f − y. Its dual term h, for
 C = 1, satisfies ℓ(z) = max over a of −a·z − h(a). The multiplier a is α for a margin loss, and

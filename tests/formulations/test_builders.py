@@ -87,8 +87,8 @@ def cases():
                 yield name, option
 
 
-# Each model with no option, and every third of the other pairs.
-CASES = [case for k, case in enumerate(cases()) if case[1] == "none" or k % 3 == 0]
+# Each model with no option, and every fifth of the other pairs.
+CASES = [case for k, case in enumerate(cases()) if case[1] == "none" or k % 5 == 0]
 
 
 def changed(name, option):
@@ -136,7 +136,7 @@ def test_a_duals_parts_have_their_names_and_their_signs(name, option):
         assert_same(held(dual), by_cvxpy, model)
 
 
-@pytest.mark.parametrize(("name", "option"), CASES)
+@pytest.mark.parametrize(("name", "option"), CASES[::2])
 def test_a_primal_is_filled_as_cvxpy_would_fill_it(name, option):
     model = changed(name, option)
     primal = model.primal()

@@ -77,6 +77,8 @@ class Entries:
     def __init__(self, symbols: Symbols, notation: Callable[[Any], Notation]) -> None:
         self.symbols, self._notation = symbols, notation
         self._busy: list[str] = []
+        # A norm may try two notations, and should not write what is inside it twice.
+        self._scalars: dict[tuple[Any, ...], tuple[Any, Formula]] = {}
         self.used: set[str] = set()  # the indices that were handed out
 
     def at(self, node: Any, index: Index = ()) -> Formula:
@@ -86,7 +88,12 @@ class Entries:
             ZERO if size == 1 and not colons(position) else position
             for position, size in zip(index, node.shape, strict=True)
         )
-        return self._notation(node)(self, node, index)
+        if index:
+            return self._notation(node)(self, node, index)
+        key = id(node), *self._busy
+        if key not in self._scalars:  # the node is kept, so that no other takes its id
+            self._scalars[key] = node, self._notation(node)(self, node, index)
+        return self._scalars[key][1]
 
     @contextmanager
     def running(self, sizes: Sequence[int]) -> Iterator[Index]:

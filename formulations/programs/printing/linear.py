@@ -27,7 +27,7 @@ from formulations.programs.printing.placement import placement
 def unchanged(entries: Entries, node: Any, index: Index) -> Formula:
     """Broadcasting, and the atoms that only assert something of their argument."""
     (argument,) = node.args
-    if argument.is_complex():
+    if kernels.kind(node) in ("real", "conj") and argument.is_complex():
         return function_call(entries, node, index)
     return _broadcast(entries, argument, node, index)
 

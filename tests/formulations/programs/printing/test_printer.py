@@ -9,6 +9,7 @@ from matplotlib.mathtext import MathTextParser
 
 import marginkit as mk
 from formulations import spelling
+from formulations.programs.printing.entries import Entries
 
 rng = np.random.default_rng(0)
 X, y = rng.normal(size=(6, 2)), np.array([1.0, -1, 1, 1, -1, -1])
@@ -157,3 +158,13 @@ def test_a_loop_of_constraints_is_cut_short():
     x = cp.Variable(80, name="x")
     lines = formulas(mk.Program(cp.Minimize(0), [x[k] >= k for k in range(80)]))
     assert lines[50:] == ["x₄₉ ≥ 49", "and 30 more"]
+
+
+def test_nested_norms_are_not_written_out_again_at_each_level(monkeypatch):
+    x = nested = cp.Variable(2, name="x")
+    for _ in range(14):
+        nested = cp.norm(nested + cp.exp(x))
+    calls, original = [], Entries.at
+    monkeypatch.setattr(Entries, "at", lambda *given: calls.append(0) or original(*given))
+    assert formulas(program_of(nested))[0].count("√") == 14
+    assert len(calls) < 5000
