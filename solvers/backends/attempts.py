@@ -14,6 +14,7 @@ from solvers.backends.scaling import Scaling
 from solvers.proof.conic import ConicForm
 from solvers.search import Search
 
+MOST_OSQP_ROWS, DENSE_ROW = 2_000, 50
 MOST_RUNS = 5  # of one back end
 PATIENCE = 2  # runs without progress, for the last back end; the others have none
 
@@ -33,8 +34,15 @@ class Trial(NamedTuple):
 
 
 def fastest_first(form: ConicForm) -> list[Backend]:
-    """For a caller that polishes a rough answer well. OSQP is slow without curvature."""
-    return [OSQP(), ECOS(), Clarabel()] if form.P.nnz else [ECOS(), Clarabel(), OSQP()]
+    """For a caller that polishes a rough answer well.
+
+    OSQP factors once, which pays on small or dense forms. It crawls on tall ones, and without
+    curvature.
+    """
+    if not form.P.nnz or form.cones.curved:
+        return [ECOS(), Clarabel(), OSQP()]
+    tall = len(form.b) > MOST_OSQP_ROWS and form.A.nnz < DENSE_ROW * len(form.b)
+    return [Clarabel(), ECOS(), OSQP()] if tall else [OSQP(), ECOS(), Clarabel()]
 
 
 def trials(
