@@ -21,6 +21,7 @@ from formulations.types import EPS, Array
 from solvers.backends import exchange
 from solvers.backends.adapters import Backend
 from solvers.backends.attempts import fastest_first, trials
+from solvers.backends.gram import with_gram
 from solvers.constant import Constant
 from solvers.contradiction import refute, refute_constraints
 from solvers.native.engine import DEFAULT_MEMORY, Native
@@ -116,7 +117,12 @@ class MarginSolve:
         self, program: ModelProgram, solver: Backend | None, note: str = ""
     ) -> tuple[dict[str, Any], dict[str, Any]]:
         """Offer each back end's answers. Gives the last one's values and multipliers, by name."""
-        search, reduction, values, duals = self.search, Reduction(program.problem), {}, {}
+        search, reduction, values, duals = (
+            self.search,
+            Reduction(with_gram(program.problem)),
+            {},
+            {},
+        )
         for trial in trials(reduction.form, solver, fastest_first(reduction.form), search):
             status, x, z = trial.scaling.back(trial.outcome)
             if not trial.is_answer:

@@ -37,6 +37,9 @@ PRIVATE = [
     # Whether the user chose a back end that reaches a cluster.
     ("joblib.parallel", "get_active_backend"),
     ("joblib.parallel", "SequentialBackend"),
+    # An atom's own domain, apart from its arguments'; and whether the fast compiler takes it.
+    ("cvxpy.atoms.atom", "Atom._domain"),
+    ("cvxpy.atoms.atom", "Atom._all_support_cpp"),
     # `audit` needs the number that gamma="scale" came to.
     (fitted_svc, "_gamma"),
 ]

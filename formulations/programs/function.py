@@ -199,3 +199,11 @@ def function_of(node: Any) -> Function | None:
 def kernel_matrix_of(node: Any) -> KernelMatrix | None:
     """The kernel matrix whose Φ this is."""
     return getattr(node, "kernel_matrix", None)
+
+
+def factor_product(node: Any) -> tuple[KernelMatrix | None, bool]:
+    """The kernel matrix if this is its Φv or Φᵀv, and whether Φ is transposed."""
+    if type(node) is not cp.MulExpression:
+        return None, False
+    transposed = isinstance(node.args[0], cp.atoms.affine.transpose.transpose)
+    return kernel_matrix_of(node.args[0].args[0] if transposed else node.args[0]), transposed

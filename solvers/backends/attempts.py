@@ -41,7 +41,7 @@ def fastest_first(form: ConicForm) -> list[Backend]:
     """
     if not form.P.nnz or form.cones.curved:
         return [ECOS(), Clarabel(), OSQP()]
-    tall = len(form.b) > MOST_OSQP_ROWS and form.A.nnz < DENSE_ROW * len(form.b)
+    tall = len(form.b) > MOST_OSQP_ROWS and form.A.nnz + form.P.nnz < DENSE_ROW * len(form.b)
     return [Clarabel(), ECOS(), OSQP()] if tall else [OSQP(), ECOS(), Clarabel()]
 
 

@@ -28,7 +28,8 @@ class Scaling:
     @classmethod
     def natural(cls, form: ConicForm, quantile: float = 0.5) -> Scaling:
         """In the form's own units, and those of this quantile of its variables' costs."""
-        return cls(form, form.units, float(np.quantile(form.costs(form.units), quantile)))
+        worth = float(np.quantile(form.costs(form.units), quantile))
+        return cls(form, _affordable(form, form.units, worth), worth)
 
     @classmethod
     def about(cls, form: ConicForm, x: Array) -> Scaling:
@@ -36,7 +37,7 @@ class Scaling:
         units = np.maximum(np.abs(x), form.stretch(x) * form.units)
         size = x @ (form.P @ x) + np.abs(form.c) @ np.abs(x)
         worth = max(size / len(form.costs(units)), 1e-6 * form.costs(units).min())
-        return cls(form, units, float(worth))
+        return cls(form, np.maximum(np.abs(x), _affordable(form, units, worth)), float(worth))
 
     def after_failure(self, form: ConicForm, outcome: Outcome) -> Scaling:
         """An optimum that is only far away looks to a solver like none at all."""
@@ -53,3 +54,8 @@ class Scaling:
 
     def back(self, outcome: Outcome) -> Outcome:
         return Outcome(outcome.status, outcome.x * self.units, outcome.z * self.prices)
+
+
+def _affordable(form: ConicForm, units: Array, worth: float) -> Array:
+    """A variable that costs far more than the others, as a heavy row's slack does, stays small."""
+    return np.asarray(units / np.maximum(np.abs(form.c) * units / (STRETCH * worth), 1))

@@ -18,7 +18,7 @@ import scipy.sparse as sp
 
 from formulations.types import EPS, Array, Matrix
 from solvers.proof.cones import Cones, ratio
-from solvers.proof.restoration import ROUNDINGS, restored
+from solvers.proof.restoration import EXACT, restored
 
 MOST_SWEEPS = 100
 SLACK_ROWS = 3  # that a slack variable is in: its own sign, and a margin or a tube
@@ -26,12 +26,15 @@ NEGLIGIBLE = 1e-10  # of the bound: a gradient that costs less is not worth remo
 
 
 class Bound(NamedTuple):
-    """`value` bounds the optimum, by the multipliers `z`. The rest is in the objective's units."""
+    """`value` bounds the optimum, by the multipliers `z`, or is −∞.
+
+    `residual` is the most gradient that they leave where L must be flat, as a share of its terms.
+    """
 
     value: float
     z: Array
-    descent: float = np.inf  # what it cost the bound that the given point was not stationary
-    outside: float = 0.0  # the worth of the move that brought the given z into the dual cone
+    residual: float
+    descent: float = 0.0  # what the gradient along the other variables cost the bound
     rounding: float = 0.0
 
 
@@ -105,14 +108,11 @@ class ConicForm:
 
     def bound(self, x: Array, given: Array) -> Bound:
         """The bound that can be proved from the multipliers `given`, with L expanded about x."""
-        z = self.cones.into_dual(given)
-        found = self._bound(x, z, self.curvature == 0)
-        if NEGLIGIBLE * abs(found.value) < found.descent < np.inf:
-            everywhere = self._bound(x, found.z, np.ones(len(x), dtype=bool))
-            found = max(found, everywhere, key=lambda bound: bound.value)
-        descent = max(self._lagrangian(x, z) - found.value, 0.0)
-        outside = np.abs(z - given) @ (abs(self.A) @ np.abs(x) + np.abs(self.b))
-        return found._replace(descent=descent, outside=float(outside))
+        found = self._bound(x, self.cones.into_dual(given), self.curvature == 0)
+        if found.descent <= NEGLIGIBLE * abs(found.value):
+            return found
+        everywhere = self._bound(x, found.z, np.ones(len(x), dtype=bool))
+        return max(found, everywhere, key=lambda bound: bound.value)
 
     def _bound(self, x: Array, z: Array, flattened: Array) -> Bound:
         """Make L flat along the variables `flattened`, by moving z and the curved ones."""
@@ -126,9 +126,10 @@ class ConicForm:
         M = sp.vstack([self.P[np.flatnonzero(moving)], self.A], format="csc")
         cones = self.cones.with_equalities(count + self.cones.zero)
         start, units = np.r_[x[moving], z], np.r_[room, worth / sizes]
-        found = restored(M[:, np.flatnonzero(flattened)], self.c[flattened], cones, start, units)
-        if found is None:
-            return Bound(-np.inf, z)
+        M, c = M[:, np.flatnonzero(flattened)], self.c[flattened]
+        found, residual = restored(M, c, cones, start, units)
+        if not residual <= EXACT:
+            return Bound(-np.inf, z, residual)
         x, z = x.copy(), found[count:]
         x[moving] = found[:count]
 
@@ -138,7 +139,7 @@ class ConicForm:
         rounding = EPS * (np.abs(x) @ terms + abs(self.offset) + np.abs(z) @ np.abs(self.b))
         rounding += (EPS * terms * (2 * gradient + EPS * terms)) @ halved
         rounding += gradient @ np.abs(x * flattened)
-        return Bound(self._lagrangian(x, z) - descent, z, descent, rounding=float(rounding))
+        return Bound(self._lagrangian(x, z) - descent, z, residual, descent, float(rounding))
 
     def _lagrangian(self, x: Array, z: Array) -> float:
         return float(x @ (self.P @ x / 2 + self.c) + self.offset + z @ (self.A @ x - self.b))
@@ -157,15 +158,15 @@ class ConicForm:
         start = np.r_[x, (b - A @ x)[equalities:]]
         units = np.r_[reach, self.row_sizes(reach)[equalities:]]
         cones = self.cones.with_equalities(len(x))
-        found = restored(sp.vstack([A.T, slacks]), -b, cones, start, units)
-        return None if found is None else found[: len(x)]
+        found, residual = restored(sp.vstack([A.T, slacks]), -b, cones, start, units)
+        return found[: len(x)] if residual <= EXACT else None
 
     def contradiction(self, z: Array) -> Array | None:
         """Multipliers near z that prove no x feasible, by Farkas's lemma: Aᵀz = 0 and bᵀz < 0."""
         sizes = self.row_sizes(self.units)
         units = (np.abs(z) * sizes).max(initial=0) / sizes
-        found = restored(self.A, 0 * self.c, self.cones, z, units) if z.any() else None
-        return found if found is not None and _is_negative(self.b, found) else None
+        found, residual = restored(self.A, 0 * self.c, self.cones, z, units)
+        return found if residual <= EXACT and _is_negative(self.b, found) else None
 
     @cached_property
     def recession(self) -> ConicForm:
@@ -185,7 +186,7 @@ class ConicForm:
 
 def _is_negative(first: Array, second: Array) -> bool:
     """Whether their inner product is below 0 by more than the rounding that `restored` leaves."""
-    return bool(first @ second < -100 * ROUNDINGS * EPS * np.abs(first) @ np.abs(second))
+    return bool(first @ second < -100 * EXACT * np.abs(first) @ np.abs(second))
 
 
 def _significance(squares: Matrix) -> Matrix:

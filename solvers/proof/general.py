@@ -23,6 +23,7 @@ from solvers.proof.duality import Worst
 from solvers.proof.evaluation import Evaluation, Measured, dense
 from solvers.proof.kernels import KernelProducts, Reading
 from solvers.proof.reduction import Reduction
+from solvers.proof.restoration import EXACT
 
 NOISE = 16  # errors within which a constraint holds
 ZERO = 1_000  # errors within which an optimum is 0: the back ends get no nearer
@@ -109,12 +110,11 @@ class Checker:
             other = self._account(Evaluation(known | reading.products), evidence)
             digits += (abs(other.objective - at.objective) + other.owed) / scale
             digits = max(digits, other.outside.worst.largest)
-        descent = math.sqrt(bound.descent / scale) if bound.descent < math.inf else math.inf
         unspent = at.unspent.condition(math.sqrt(at.unspent.total / scale), root)
         conditions = {
             "primal_feasibility": at.outside.condition(at.outside.worst.largest, tol),
-            "dual_feasibility": Condition(bound.outside / scale, root),
-            "stationarity": Condition(descent, root),
+            "dual_feasibility": Condition(bound.residual, EXACT),
+            "stationarity": Condition(math.sqrt(bound.descent / scale), root),
             "complementary_slackness": unspent,
         }
         certificate = Certificate(
@@ -150,7 +150,7 @@ class Checker:
 
     def _is_zero(self, at: _Account, bound: float, bound_rounding: float, tol: float) -> bool:
         """Whether all is 0 to rounding. A heavy weight or an offset is too coarse to say so."""
-        objective, rounding = abs(at.objective) + at.owed, at.rounding + EPS * self._least_cost
+        objective, rounding = abs(at.objective) + at.owed, at.rounding
         near = objective <= ZERO * rounding and abs(bound) <= ZERO * (rounding + bound_rounding)
         return near and max(objective, abs(bound), rounding) <= tol * self._least_cost
 

@@ -17,7 +17,7 @@ import numpy as np
 from formulations.errors import InputError
 from formulations.kernels.span import orthonormal
 from formulations.models.base import qualified
-from formulations.programs.function import KernelMatrix, kernel_matrix_of
+from formulations.programs.function import KernelMatrix, factor_product, kernel_matrix_of
 from formulations.programs.program import Program
 from formulations.programs.rewriting import Rewriter
 from formulations.types import Array, cp
@@ -145,9 +145,7 @@ def _products(parts: list[Any], seen: set[int]) -> Iterator[tuple[Any, KernelMat
     """Each Φv or Φᵀv with an unknown v, inner ones first, and whether Φ is transposed."""
     for node in (node for node in parts if id(node) not in seen):
         seen.add(id(node))
-        first = node.args[0] if type(node) is cp.MulExpression else None
-        transposed = isinstance(first, cp.atoms.affine.transpose.transpose)
-        K = kernel_matrix_of(first.args[0] if transposed else first)  # type: ignore[union-attr]
+        K, transposed = factor_product(node)
         yield from _products(node.args[1:] if K else node.args, seen)
         if K and not node.is_constant():
             yield node, K, transposed

@@ -18,28 +18,29 @@ import scipy.sparse as sp
 from formulations.types import EPS, Array, Matrix
 from solvers.proof.cones import Cones, ratio
 
-ROUNDINGS = 8
+EXACT = 8 * EPS  # a residual, as a share of its equation's terms
 MOST_STEPS = 12
 REFINEMENTS = 6
 REGULARISATION = 1e-6  # on both diagonals: any less, and a factor without pivoting breaks down
 ACCURACY = 1e-9  # of one step: what it leaves of an entry below this is taken to be 0
 
 
-def restored(M: Matrix, c: Array, cones: Cones, v: Array, units: Array) -> Array | None:
-    """The exact point near v, or None if none is found. `units` are the entries' natural sizes."""
+def restored(M: Matrix, c: Array, cones: Cones, v: Array, units: Array) -> tuple[Array, float]:
+    """A point near v, and its worst residual, which is at most `EXACT` unless this failed.
+
+    `units` are the entries' natural sizes.
+    """
     equations = sp.csr_array(M.T)
     extended, sizes = equations.astype(np.longdouble), abs(equations)
-    misses = [np.inf] * 3
-    for _ in range(MOST_STEPS):
+    progress = [np.inf] * 3
+    while True:
         v = cones.into_dual(v)
         residual, terms = (extended @ v + c).astype(float), sizes @ cones.sizes(v) + np.abs(c)
-        if (np.abs(residual) <= ROUNDINGS * EPS * terms).all():
-            return v
-        misses.append(float(ratio(np.abs(residual), terms + sizes @ units).max()))
-        if not misses[-1] < misses[-4] / 2:
-            break
+        worst = float((np.abs(residual) / np.where(terms == 0, 1, terms)).max(initial=0))
+        progress.append(float(ratio(np.abs(residual), terms + sizes @ units).max(initial=0)))
+        if worst <= EXACT or not progress[-1] < progress[-4] / 2 or len(progress) > MOST_STEPS + 3:
+            return v, worst
         v = _stepped(equations, residual, cones, v, units)
-    return None
 
 
 def _stepped(equations: Matrix, residual: Array, cones: Cones, v: Array, units: Array) -> Array:

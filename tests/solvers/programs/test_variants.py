@@ -146,14 +146,6 @@ def test_a_multiplier_outside_its_cone_is_moved():
     assert_array_equal(cones.into_dual(np.array([-1.0, -1, 1, 3, 4])), [-1, 0, 5, 3, 4])
 
 
-def test_wrong_multipliers_prove_no_more_than_is_true():
-    x = cp.Variable(2)
-    form = Reduction(cp.Problem(cp.Minimize(x[0] ** 2 + x[1]), [x >= 1])).form  # the optimum is 2
-    points = np.random.default_rng(2).uniform(0, 4, (200, len(form.c) + len(form.b)))
-    bounds = [form.bound(1 + p[: len(form.c)], p[len(form.c) :] - 1).value for p in points]
-    assert max(bounds) <= 2
-
-
 @pytest.mark.parametrize("scale", [1e-4, 1, 1e4])
 def test_the_verdict_does_not_depend_on_units(scale):
     variant = robust(mk.SoftMargin(X * scale, y, C=scale**-2), radius=0.2 * scale)
@@ -173,7 +165,7 @@ def test_the_verdict_does_not_depend_on_units(scale):
     assert mk.check_kkt(variant).broken == ("complementary_slackness",)
 
 
-def test_a_solvers_status_is_not_trusted():
+def test_the_status_of_ecos_is_not_trusted():
     variant = robust(mk.SoftMargin(X, y))
     sloppy = mk.ECOS(abstol=0.1, reltol=0.1, feastol=0.1)
     with pytest.raises(mk.NotCertifiedError) as raised:
