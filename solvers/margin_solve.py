@@ -87,8 +87,8 @@ class MarginSolve:
             self._through_cvxpy(other, None, f", from the {other.form}")
         solution = self._result()
         assert self.checked is not None
-        # A loss may have variables of its own, which only a back end can fill.
-        exchange.fill(program, values, duals, solution.objective)
+        if values:  # a loss may have variables of its own, which only a back end can fill
+            exchange.fill(program, values, duals, solution.objective)
         exchange.write(program, self.problem, self.checked, solution)
         objective = solution.certificate.bound if program.form == "dual" else solution.objective
         objective = 1 / solution.w_norm if program.form == "geometric" else objective
