@@ -75,7 +75,5 @@ class Factor(NamedTuple):
         """The c with Lᵀc = w, so that Kc = Lw."""
         c = np.zeros(len(self.L))
         if len(self.pivots):
-            c[self.pivots] = solve_triangular(
-                self.L[self.pivots], w, lower=True, trans="T", check_finite=False
-            )
+            c[self.pivots] = solve_triangular(self.L[self.pivots], w, lower=True, trans="T")
         return c

@@ -23,6 +23,7 @@ from solvers.clock import Clock
 from solvers.margin_solve import MarginSolve
 from solvers.native.engine import Native
 from solvers.proof.certificate import Certificate, Condition, objectives_apart
+from solvers.proof.duality import CENTRE_BEYOND
 from solvers.proof.feasible import SUM_NOISE
 from solvers.proof.representer import RepresenterCheck, measure_representer
 from solvers.report import Answer, check, solution_of
@@ -146,9 +147,11 @@ def _measure(problem: Problem, w: Array, beta: Array | None, tol: float) -> Repr
     features, present = problem.rows.features, problem.rows.terms.weight > 0
     present[problem.sections.get(L1_ROWS, slice(0))] = False
     floor = TINY
-    if beta is not None and not w.any():  # which has no size of its own, so Φᵀβ must be rounding
+    if beta is not None:  # the rounding of Φᵀβ is allowed for, which matters where w is near 0
+        features = problem.centred(CENTRE_BEYOND)[0].rows.features
         size = float(np.abs(beta) @ np.sqrt(np.abs(features.diagonal)))
-        floor += size * math.sqrt((SUM_NOISE if problem.has_kernel else SUM_NOISE**2) / tol)
+        noise = SUM_NOISE**0.5 if problem.has_kernel and not w.any() else SUM_NOISE
+        floor += noise * size / math.sqrt(tol)
     return measure_representer(features, np.flatnonzero(present), w, beta, floor, tol)
 
 

@@ -88,6 +88,14 @@ def test_a_w_of_zero_has_the_representer_form(kernel):
     assert mk.check_representer(solution).ok
 
 
+def test_an_offset_neither_fails_nor_widens_the_representer_check():
+    random = np.random.default_rng(0)
+    X = 1e-4 * random.normal(size=(30, 1)) + 1e9
+    best = mk.solve(mk.SoftMargin(X, random.random(30) < 0.5, loss="logistic"))
+    assert mk.check_representer(best).ok
+    assert not mk.check_representer(best.model, w=1.01 * best.w, alpha=best.alpha).ok
+
+
 def test_the_representer_check_names_nan():
     assert "NaN" in repr(mk.check_representer(mk.HardMargin(P, q), w=[np.nan, 1]))
 

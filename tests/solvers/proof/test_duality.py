@@ -30,11 +30,11 @@ def judge(model, w, b, beta, tol=1e-6):
 # The optimum of 0.
 
 
-@pytest.mark.parametrize("offset", [1e6, 1e9])
+@pytest.mark.parametrize("offset", [1e6, 1e9, 1e15])
 @pytest.mark.parametrize("kernel", ["linear", mk.Polynomial(1, 1.0)])
 def test_an_offset_does_not_make_w_zero(offset, kernel):
     best = mk.solve(mk.NuMargin(X, y, nu=0.9))
-    model = mk.NuMargin(X + np.array([0, offset]), y, nu=0.9, kernel=kernel)
+    model = mk.NuMargin(X + offset, y, nu=0.9, kernel=kernel)
     certificate = judge(model, np.zeros(model.problem().size), [0, 0], best.beta)
     assert certificate.objective == 0 > best.objective
     assert not certificate.ok
