@@ -25,7 +25,8 @@ Adjoint = Callable[[Any, Any], Pushed]
 def picked(atom: Any) -> Array:
     """The positions in its argument, column by column, of the entries that an index picks."""
     z = atom.args[0]
-    return np.ravel(atom.numeric([np.arange(z.size).reshape(z.shape, order="F")]), order="F")
+    positions = np.arange(z.size).reshape(z.shape, order="F")
+    return np.ravel(atom.numeric([positions]), order="F").astype(int)
 
 
 def index_of(node: Any) -> Any:

@@ -105,25 +105,36 @@ def _ones_or(body: Any, shape: Shape) -> Any:
 
 
 class Algebra:
-    """Call it on an expression. `swaps` maps the ids of variables to what takes their place."""
+    """Call it on an expression. `swaps` maps the ids of variables to what takes their place.
 
-    def __init__(self, swaps: Mapping[int, Any] | None = None) -> None:
-        self._swaps = swaps or {}
+    What holds none of them is left to `plain`, an Algebra with no swaps, which may know it already.
+    """
+
+    def __init__(
+        self, swaps: Mapping[int, Any] | None = None, plain: Algebra | None = None
+    ) -> None:
+        self._swaps, self._plain = swaps or {}, plain
+        self._touched: dict[int, tuple[Any, bool]] = {}
         # Each node is kept beside its result, so that its id is not given to another object.
         self._terms: dict[int, tuple[Any, list[Term]]] = {}
-        self._keys: dict[int, tuple[Any, int]] = {}
-        self._forms: dict[Hashable, int] = {}
+        self._keys: dict[int, tuple[Any, int]] = plain._keys if plain else {}
+        self._forms: dict[Hashable, int] = plain._forms if plain else {}
 
     def __call__(self, node: Any) -> Any:
         return written(self.terms(node), node.shape)
 
     def terms(self, node: Any) -> list[Term]:
         if id(node) not in self._terms:
+            if self._plain and not self._is_touched(node):
+                return self._plain.terms(node)
             self._terms[id(node)] = node, self._expand(node) if node.size else []
         return self._terms[id(node)][1]
 
     def joined(self, terms: Iterable[Term]) -> list[Term]:
         """With like terms added up."""
+        terms = list(terms)
+        if len(terms) < 2:
+            return terms
         alike: dict[Hashable, list[Term]] = {}
         for term in terms:
             alike.setdefault((self.key(term.body), self._scalars(term)), []).append(term)
@@ -175,6 +186,13 @@ class Algebra:
         small, large = (lhs, rhs) if sign > 0 else (rhs, lhs)
         return None if small.is_nonpos() and large.is_nonneg() else small <= large
 
+    def _is_touched(self, node: Any) -> bool:
+        if id(node) not in self._touched:
+            is_swapped = kind(node) == "variable" and node.id in self._swaps
+            below = getattr(node, "args", ())
+            self._touched[id(node)] = node, is_swapped or any(map(self._is_touched, below))
+        return self._touched[id(node)][1]
+
     def _scalars(self, term: Term) -> Hashable:
         return frozenset((self.key(scalar), k) for scalar, k in term.scalars)
 
@@ -194,7 +212,9 @@ class Algebra:
         return Term(1.0, ((node, 1),)) if is_scalar else Term(1.0, (), node)
 
     def _scaled(self, node: Any, *factors: Term) -> list[Term]:
+        """A node that is already tidy, times the numbers and scalars of some terms."""
         term = self._leaf(node)
+        (self._plain or self)._terms.setdefault(id(node), (node, [term]))
         for factor in factors:
             term = term.times(factor)
         return [term]

@@ -7,6 +7,7 @@ C − α − μ = 0 with μ ≥ 0 into α ≤ C. One that is best as small as po
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from formulations.programs.derivation.adjoints import picked, placed
 from formulations.programs.derivation.algebra import Algebra, Term, negated, written
 from formulations.programs.derivation.cones import constraint_name
 from formulations.programs.derivation.lagrangian import SLOPES, Lagrangian, Origin
-from formulations.programs.derivation.shapes import added, filled, kind, reshaped, unshaped
+from formulations.programs.derivation.shapes import Shape, added, filled, kind, reshaped, unshaped
 from formulations.programs.parts import unused
 from formulations.programs.rewriting import Rewriter
 from formulations.types import cp
@@ -82,7 +83,7 @@ class Dual:
         return next(filter(None, solved), "")
 
     def _substitute(self) -> None:
-        algebra = Algebra(self.swaps)
+        algebra = Algebra(self.swaps, self.lagrangian.algebra)
         self._terms = algebra.joined(term for part in self._parts for term in algebra.terms(part))
         self._parts = [written([term]) for term in self._terms]
         rows: dict[int, tuple[str, Any]] = {}
@@ -93,7 +94,7 @@ class Dual:
 
     def _solve(self, name: str, gradient: Any, primal: Any) -> Any:
         """Solve gradient = 0 for multipliers where it can be. Returns what must still vanish."""
-        terms = Algebra(self.swaps).terms(gradient)
+        terms = Algebra(self.swaps, self.lagrangian.algebra).terms(gradient)
         uses: dict[int, int] = defaultdict(int)
         for term in terms:
             for variable in [] if term.body is None else term.body.variables():
@@ -117,9 +118,10 @@ class Dual:
                 open_[entries] = False
                 chosen.append((term, variable, index))
         taken = {id(term) for term, _, _ in chosen}
-        rest = written([term for term in terms if id(term) not in taken], gradient.shape)
+        others = [term for term in terms if id(term) not in taken]
+        rest, entries_of = written(others, gradient.shape), _entry_finder(others, gradient.shape)
         for term, variable, index in chosen:
-            value = rest if index is None else index.copy([reshaped(rest, index.args[0].shape)])
+            value = rest if index is None else entries_of(index)
             value = value.T if kind(term.body) == "transpose" else value
             value = reshaped(value, variable.shape)
             self.swaps[variable.id] = value / written(negated([term._replace(body=None)]))
@@ -159,6 +161,35 @@ class Dual:
                 self.swaps.update({g.id: s} if keep_name else {key: g})
                 changed |= {id(piece) for v in (s, *g.variables()) for piece in uses[v.id]}
         return bool(changed)
+
+
+def _entry_finder(terms: list[Term], shape: Shape) -> Callable[[Any], Any]:
+    """What gives some entries of the sum, without the terms that are placed elsewhere.
+
+    A loop of n constraints on single entries makes n such terms, and would otherwise cost n².
+    """
+    everywhere, at = [], defaultdict(list)
+    for term in terms:
+        if term.body is None or (found := placed(term.body)) is None or term.body.shape != shape:
+            everywhere.append(term)
+        else:
+            at[picked(found[0]).tobytes()].append((term, found[1]))
+    owners = defaultdict(list)
+    for key in at if len(at) > 1 else ():
+        for entry in np.frombuffer(key, dtype=int).tolist():
+            owners[entry].append(key)
+
+    def entries_of(index: Any) -> Any:
+        own = picked(index)
+        near = (
+            dict.fromkeys(key for entry in own.tolist() for key in owners[entry]) if owners else at
+        )
+        same = [term._replace(body=reshaped(m, index.shape)) for term, m in at[own.tobytes()]]
+        overlapping = [term for key in near if key != own.tobytes() for term, _ in at[key]]
+        wide = reshaped(written([*everywhere, *overlapping], shape), index.args[0].shape)
+        return index.copy([wide]) + written(same, index.shape)
+
+    return entries_of
 
 
 def _without_implied_signs(rows: list[tuple[str, Any]]) -> list[tuple[str, Any]]:

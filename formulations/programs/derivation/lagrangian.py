@@ -19,7 +19,7 @@ import numpy as np
 
 from formulations.programs.atoms import atom_of
 from formulations.programs.derivation.adjoints import by_jacobian
-from formulations.programs.derivation.algebra import Algebra, degree, negated, written
+from formulations.programs.derivation.algebra import Algebra, degree, written
 from formulations.programs.derivation.cones import (
     as_cones,
     constraint_name,
@@ -94,7 +94,7 @@ class Lagrangian:
         self.variables = dict(variables)
         self._names = {variable.id: name for name, variable in variables.items()}
         self._taken = {*taken, *variables, *symbols.values()}
-        self._algebra = Algebra()
+        self.algebra = Algebra()
         self._waiting: dict[int, list[Any]] = {}
         self._queue: list[tuple[int, int, Any]] = []
         self._heights: dict[int, tuple[Any, int]] = {}
@@ -108,9 +108,10 @@ class Lagrangian:
             self._relax_attributes(name, variable)
         while self._queue:
             *_, node = heapq.heappop(self._queue)
-            self._descend(node, _total(self._waiting.pop(id(node)), self._algebra))
+            shares = self._waiting.pop(id(node))
+            self._descend(node, shares[0] if len(shares) == 1 else _total(shares, self.algebra))
         self.gradients = {
-            name: _total(parts, self._algebra) for name, parts in self._reached.items()
+            name: _total(parts, self.algebra) for name, parts in self._reached.items()
         }
 
     def _name(self, *wanted: str) -> str:
@@ -128,7 +129,7 @@ class Lagrangian:
         names = itertools.chain([symbol], iter(lambda: self._name(symbol), None))
         for cone in in_plain_cones(constraint):
             new = partial(
-                self._multiplier, names, _origin(self._algebra, cone) if origin is None else origin
+                self._multiplier, names, _origin(self.algebra, cone) if origin is None else origin
             )
             pairs, domain = multiplied(cone, new)
             is_inner = bool(self.reduced)
@@ -139,7 +140,7 @@ class Lagrangian:
 
     def _relax_attributes(self, name: str, variable: Any) -> None:
         for constraint in variable.domain:
-            origin = min(_origin(self._algebra, constraint), Origin.BOUND)
+            origin = min(_origin(self.algebra, constraint), Origin.BOUND)
             self._relax(constraint_name(constraint, name), constraint, self._name("mu"), origin)
 
     def _height(self, node: Any) -> int:
@@ -166,7 +167,8 @@ class Lagrangian:
             infinite = np.isinf(value)
             self.domain.append(m[infinite] == 0 if m.shape else m == 0)
             node = cp.Constant(np.where(infinite, 0.0, value))
-        self.constants.append(inner(node, m, node.shape))
+        if self.algebra.terms(node):
+            self.constants.append(inner(node, m, node.shape))
 
     def _descend(self, node: Any, m: Any) -> None:
         if isinstance(node, cp.Variable):
@@ -194,7 +196,7 @@ class Lagrangian:
             return False
         atom, is_square = self._as_residual(atom), degree(atom) == 2
         origin, made = Origin.LOSS, []
-        if _has_one_variable(self._algebra, atom.args[0]):
+        if _has_one_variable(self.algebra, atom.args[0]):
             origin = Origin.SQUARE if is_square else Origin.PENALTY
 
         def new(shape: Any) -> Any:
@@ -204,7 +206,7 @@ class Lagrangian:
             made.append(self._multiplier(iter([name]), origin, shape))
             return made[-1]
 
-        weight = m if atom.is_atom_convex() else written(negated(self._algebra.terms(m)))
+        weight = _total([m if atom.is_atom_convex() else -m], self.algebra)
         if (conjugate := entry.conjugate(atom, weight, new)) is None:
             return False
         self.conjugated.append(Conjugated(atom, weight, conjugate, made))
@@ -220,7 +222,7 @@ class Lagrangian:
         z = atom.args[0]
         if not (degree(atom) or kind(atom) == "huber") or not z.is_affine():
             return atom
-        unknown = [term for term in self._algebra.terms(z) if not term.is_constant]
+        unknown = [term for term in self.algebra.terms(z) if not term.is_constant]
         if all(_is_variable(term.body) for term in unknown) or any(t.number < 0 for t in unknown):
             return atom
         return atom.copy([-z, *atom.args[1:]])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,12 @@ Shape = tuple[int, ...]
 
 def kind(node: Any) -> str:
     """The name of a node's CVXPY class, as it is in every version."""
-    return type(node).__name__.removesuffix("Approx").removesuffix("Atom").lower()
+    return _plain(type(node).__name__)
+
+
+@cache
+def _plain(name: str) -> str:
+    return name.removesuffix("Approx").removesuffix("Atom").lower()
 
 
 def reshaped(value: Any, shape: Shape, order: Any = "F") -> Any:

@@ -50,7 +50,7 @@ class Derivation:
                 slopes[c.variables[0].id] = c.conjugate.attained()[1]
             else:
                 self._conjugated.append(c)
-        self._tidy, solved = Algebra(slopes), Algebra(found.swaps)
+        self._tidy, solved = Algebra(slopes, walk.algebra), Algebra(found.swaps, walk.algebra)
 
         pairs = [pair for r in walk.relaxed.values() if not r.is_inner for pair in r.pairs]
         terms = [

@@ -211,6 +211,17 @@ def test_each_group_of_a_group_lasso_is_substituted_out():
     assert optimum(dual) == pytest.approx(optimum(primal), rel=1e-7)
 
 
+def test_a_loop_of_constraints_gives_a_bound_on_each_multiplier():
+    w, xi = cp.Variable(3), cp.Variable(20)
+    margins = [y[i] * (X[i] @ w) >= 1 - xi[i] for i in range(20)]
+    cost = cp.Minimize(cp.sum_squares(w) + cp.sum(xi) + xi[:5] @ np.arange(5))
+    primal = mk.Program(cost, [*margins, *(slack >= 0 for slack in xi)])
+    dual = primal.dual()
+    assert list(dual.variables) == [f"lambda_{i}" for i in range(20)]
+    assert [len(constraint.variables()) for constraint in dual.constraints.values()] == [1] * 40
+    assert optimum(dual) == pytest.approx(optimum(primal), rel=1e-7)
+
+
 x, t = cp.Variable(3, name="x"), cp.Variable(name="t")
 M, T = cp.Variable((3, 3), name="M"), cp.Variable((2, 3, 2), name="T")
 psd, pair = cp.Parameter((3, 3), PSD=True, value=P), cp.Parameter(2, value=c[:2])
