@@ -225,7 +225,7 @@ class Algebra:
             return self.terms(self._swaps[node.id])
         if name == "constant" and (number := _number(node)) is not None:
             return [Term(number)] if number else []
-        if not node.args or name == "partialproblem" or name.endswith("_wrap"):
+        if not node.args or name in ("partialproblem", "suppfunc") or name.endswith("_wrap"):
             return self._scaled(node)
         if name == "negexpression":
             return negated(self.terms(node.args[0]))

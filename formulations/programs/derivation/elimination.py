@@ -16,14 +16,18 @@ from formulations.programs.derivation.adjoints import picked, placed
 from formulations.programs.derivation.algebra import Algebra, Term, negated, written
 from formulations.programs.derivation.cones import constraint_name
 from formulations.programs.derivation.lagrangian import SLOPES, Lagrangian, Origin
-from formulations.programs.derivation.shapes import Shape, added, filled, kind, reshaped, unshaped
+from formulations.programs.derivation.shapes import (
+    Shape,
+    added,
+    filled,
+    is_symmetric,
+    kind,
+    reshaped,
+    unshaped,
+)
 from formulations.programs.parts import unused
 from formulations.programs.rewriting import Rewriter
 from formulations.types import cp
-
-
-def is_symmetric(variable: Any) -> bool:
-    return any(variable.attributes[name] for name in ("symmetric", "PSD", "NSD"))
 
 
 def free_part(gradient: Any, variable: Any) -> Any:

@@ -27,7 +27,7 @@ from formulations.programs.derivation.cones import (
     multiplied,
 )
 from formulations.programs.derivation.conjugates import Conjugate
-from formulations.programs.derivation.shapes import filled, gathered, inner, kind
+from formulations.programs.derivation.shapes import filled, gathered, inner, is_symmetric, kind
 from formulations.programs.parts import unused
 from formulations.types import cp
 
@@ -195,15 +195,20 @@ class Lagrangian:
         if entry is None or entry.conjugate is None:
             return False
         atom, is_square = self._as_residual(atom), degree(atom) == 2
-        origin, made = Origin.LOSS, []
-        if _has_one_variable(self.algebra, atom.args[0]):
+        z, origin, made = atom.args[0], Origin.LOSS, []
+        # The slope of ‖Z‖² is symmetric if Z is.
+        is_mirrored = (
+            is_square and atom.size == 1 and isinstance(z, cp.Variable) and is_symmetric(z)
+        )
+        if _has_one_variable(self.algebra, z):
             origin = Origin.SQUARE if is_square else Origin.PENALTY
 
         def new(shape: Any) -> Any:
             # The Greek letters are kept for multipliers that are likely to stay.
             letters = {Origin.SQUARE: "u", Origin.PENALTY: "v"}.get(origin, _GREEK)
             name = self._name(*letters)
-            made.append(self._multiplier(iter([name]), origin, shape))
+            symmetric = is_mirrored and shape == z.shape
+            made.append(self._multiplier(iter([name]), origin, shape, symmetric=symmetric))
             return made[-1]
 
         weight = _total([m if atom.is_atom_convex() else -m], self.algebra)

@@ -24,6 +24,10 @@ def _plain(name: str) -> str:
     return name.removesuffix("Approx").removesuffix("Atom").lower()
 
 
+def is_symmetric(variable: Any) -> bool:
+    return any(variable.attributes[name] for name in ("symmetric", "PSD", "NSD"))
+
+
 def reshaped(value: Any, shape: Shape, order: Any = "F") -> Any:
     return value if value.shape == shape else cp.reshape(value, shape, order=order)
 

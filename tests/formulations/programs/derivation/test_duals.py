@@ -98,7 +98,7 @@ def test_the_duals_variables_are_cvxpys_multipliers(goal):
         "matrix": S + t * np.eye(2) >> np.array([[1.0, 2], [2, 0]]),
         "cone": cp.SOC(t, z - 3),
     }
-    cost = cp.sum_squares(x) + cp.sum_squares(S) + cp.sum_squares(z) + cp.square(t)
+    cost = cp.sum_squares(x) + cp.sum_squares(S - 0.1) + cp.sum_squares(z) + cp.square(t)
     primal = mk.Program(goal(cost), constraints, {"above": "lambda"})
     dual = primal.dual()
     assert dual.sense != primal.sense
@@ -209,6 +209,13 @@ def test_each_group_of_a_group_lasso_is_substituted_out():
     dual = primal.dual()
     assert list(dual.variables) == ["alpha"]
     assert optimum(dual) == pytest.approx(optimum(primal), rel=1e-7)
+
+
+def test_the_square_of_a_symmetric_matrix_is_substituted_out():
+    S = cp.Variable((3, 3), symmetric=True)
+    dual = mk.Program(cp.Minimize(cp.sum_squares(S)), {"Z": S >> A + A.T}).dual()
+    assert list(dual.variables) == ["Z"]
+    assert optimum(dual) == pytest.approx(np.sum(np.linalg.eigvalsh(A + A.T).clip(0) ** 2))
 
 
 def test_a_loop_of_constraints_gives_a_bound_on_each_multiplier():
@@ -337,7 +344,7 @@ def several_classes(loss, intercept):
 def test_crammer_singer_is_liblinears():
     f, alpha = several_classes(lambda values: cp.max(values + 1 - Y, axis=1), intercept=False)
     theirs = LinearSVC(
-        multi_class="crammer_singer", fit_intercept=False, tol=1e-9, max_iter=10**6, random_state=0
+        multi_class="crammer_singer", fit_intercept=False, tol=1e-7, max_iter=10**6, random_state=0
     ).fit(flowers, species)
     assert_allclose(f(flowers), theirs.decision_function(flowers), atol=1e-3)
     assert_allclose(flowers.T @ (Y - alpha), theirs.coef_.T, atol=1e-3)

@@ -200,11 +200,12 @@ class Composer:
         parts = [self.convex(self.pick(1, 1, 2, 3)) for _ in range(self.pick(1, 2))]
         weights = [self.weight(e.shape) for e in parts]
         self.prices = [weight for weight in weights if isinstance(weight, cp.Parameter)]
-        objective = sum(map(cp.sum, map(cp.multiply, weights, parts)))
+        objective = 3 + sum(map(cp.sum, map(cp.multiply, weights, parts)))
         constraints = [self.constraint() for _ in range(self.pick(0, 1, 2))]
         for x in self.variables:
             if self.rng.random() < 0.7:
-                objective += cp.sum_squares(x) / 2
+                # CVXPY 1.9.0 gets the square of a bare symmetric or diagonal variable wrong.
+                objective += cp.sum_squares(x - 0.1 if x.shape == (3, 3) else x) / 2
             else:
                 constraints += self.pick([x >= -2, x <= 2], [cp.abs(x) <= 2])
         goal = cp.Minimize(objective) if self.rng.random() < 0.6 else cp.Maximize(-objective)
