@@ -12,7 +12,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from formulations.programs.derivation.adjoints import placed
-from formulations.programs.derivation.shapes import Shape, added, along, filled, kind, reshaped
+from formulations.programs.derivation.shapes import (
+    Shape,
+    added,
+    along,
+    filled,
+    is_symmetric,
+    kind,
+    reshaped,
+)
 from formulations.types import EPS, cp
 
 
@@ -313,6 +321,8 @@ class Algebra:
             if term.body is not None and all(scalar.is_nonneg() for scalar, _ in term.scalars):
                 is_entrywise = name not in ("normnuc", "sigma_max")
                 body = term.body.args[0] if is_entrywise and kind(term.body) == "abs" else term.body
+                if degree(node) == 2 and kind(body) == "variable" and is_symmetric(body):
+                    body = cp.reshape(body, body.shape, order="F")  # CVXPY 1.9 squares it wrongly
                 atom = node.copy([filled(body, z.shape), *map(self, node.args[1:])])
                 return self._scaled(atom, *[term._replace(number=abs(term.number))] * degree(node))
         if name == "rel_entr":

@@ -98,12 +98,8 @@ class Composer:
         mix = self.pick(np.asarray, sparse.csr_array)(mix / e.size)
         return cp.reshape(mix @ cp.vec(e, order="F"), shape, order="F")
 
-    def leaf(self):
-        x = self.pick(*self.variables)
-        return np.eye(3) @ x if x.attributes["diag"] else x  # with a value that is not sparse
-
     def affine(self, shape=None):
-        e = self.leaf()
+        e = wrapped(self.pick(*self.variables))
         for _ in range(self.pick(0, 0, 1, 2)):
             e = self.pick(1, -1) * self.rearranged(e)
         if self.rng.random() < 0.3:
@@ -123,7 +119,7 @@ class Composer:
         even = e if e.is_affine() else self.pick(cp.pos(e), cp.minimum(-e, 0))
         axis = self.pick(None, 0, 1) if e.ndim == 2 else None
         kept = {"axis": axis, "keepdims": axis is not None and self.pick(True, False)}
-        root, x = self.normal(2, 3), self.leaf()
+        root, x = self.normal(2, 3), wrapped(self.pick(*self.variables))
         atom = self.one_of(
             lambda: cp.square(even),
             lambda: cp.sum_squares(even, **kept),
@@ -204,12 +200,18 @@ class Composer:
         constraints = [self.constraint() for _ in range(self.pick(0, 1, 2))]
         for x in self.variables:
             if self.rng.random() < 0.7:
-                # CVXPY 1.9.0 gets the square of a bare symmetric or diagonal variable wrong.
-                objective += cp.sum_squares(x - 0.1 if x.shape == (3, 3) else x) / 2
+                objective += cp.sum_squares(wrapped(x)) / 2
             else:
                 constraints += self.pick([x >= -2, x <= 2], [cp.abs(x) <= 2])
         goal = cp.Minimize(objective) if self.rng.random() < 0.6 else cp.Maximize(-objective)
         return mk.Program(goal, constraints)
+
+
+def wrapped(x):
+    """CVXPY's value of a diagonal variable is sparse, and 1.9 squares a symmetric one wrongly."""
+    if x.attributes["diag"]:
+        return np.eye(3) @ x
+    return cp.reshape(x, x.shape, order="F") if x.shape == (3, 3) else x
 
 
 def at_start(e):
