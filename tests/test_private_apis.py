@@ -6,6 +6,7 @@ After an upgrade, a failure here says which one has moved.
 from importlib import import_module
 from operator import attrgetter
 
+import cvxpy as cp
 import numba
 import pytest
 from sklearn.svm import SVC
@@ -17,6 +18,11 @@ def cached_function():
 
 def fitted_svc():
     return SVC().fit([[0], [1]], [0, 1])
+
+
+def solved_problem():
+    (problem := cp.Problem(cp.Minimize(cp.abs(cp.Variable())))).solve("CLARABEL")
+    return problem
 
 
 PRIVATE = [
@@ -40,6 +46,8 @@ PRIVATE = [
     # An atom's own domain, apart from its arguments'; and whether the fast compiler takes it.
     ("cvxpy.atoms.atom", "Atom._domain"),
     ("cvxpy.atoms.atom", "Atom._all_support_cpp"),
+    # CVXPY recomputes a problem's value, and gets NaN on the edge of a domain.
+    (solved_problem, "_value"),
     # `audit` needs the number that gamma="scale" came to.
     (fitted_svc, "_gamma"),
 ]

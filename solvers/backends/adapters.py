@@ -68,9 +68,10 @@ class Backend(ABC):
             able = " or ".join(
                 f'"{other.name}"' for other in (ECOS(), Clarabel()) if other.takes(form)
             )
+            scope = f"no {run.name} cone" if self.curved_cones else "only quadratic programmes"
             raise InputError(
-                f"solver: {type(self).__name__} takes no {run.name} cone, and this problem has "
-                f"one. Use {able}."
+                f"solver: {type(self).__name__} takes {scope}, and this problem has {run.name} "
+                f"cones. Use {able}."
             )
         if self.options:
             one = sp.csr_array([[1.0]])

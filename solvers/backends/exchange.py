@@ -143,7 +143,10 @@ def fill(
     primal = {
         x.id: dense(values.get(name, x.value)) + np.zeros(x.shape) for name, x in unknowns.items()
     }
-    program.problem.unpack(Solution("optimal", objective, primal, {}, {}))
+    with np.errstate(all="ignore"):
+        program.problem.unpack(Solution("optimal", objective, primal, {}, {}))
+    if not np.isfinite(program.problem.value):  # CVXPY cannot evaluate 0² / 0, on a domain's edge
+        program.problem._value = objective
     for name, constraint in program.constraints.items():
         if (dual := duals.get(name)) is not None:
             sides = dual if isinstance(dual, tuple) else [dual]

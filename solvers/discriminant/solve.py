@@ -11,6 +11,7 @@ from formulations.types import Array
 from solvers.backends import exchange
 from solvers.backends.adapters import Backend
 from solvers.backends.attempts import fastest_first, trials
+from solvers.backends.sharpening import candidates
 from solvers.clock import Clock
 from solvers.discriminant.factorisation import directions, witnesses
 from solvers.discriminant.solution import DiscriminantSolution, project, solution_of
@@ -38,11 +39,14 @@ class DiscriminantSolve:
         _, witness = next(witnesses(self.scatter, self.model.ridge, Clock()))
         reduction, (variable,) = Reduction(program.problem), program.problem.variables()
         for trial in trials(reduction.form, solver, fastest_first(reduction.form), self.search):
-            status, x, _ = trial.scaling.back(trial.outcome)
+            status, x, prices = trial.outcome
             if not trial.is_answer:
                 self.search.record(trial.solver, status)
                 continue
-            z = reduction.values(x)[variable.id].reshape(self.scatter.between.shape)
+            x, _ = next(candidates(trial.scaling.form, x, prices))
+            z = reduction.values(x * trial.scaling.units)[variable.id].reshape(
+                self.scatter.between.shape
+            )
             if self._offer(trial.solver, status, z, witness):
                 self._write(program, z)
         return self._result()

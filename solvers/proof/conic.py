@@ -98,12 +98,17 @@ class ConicForm:
 
     @cached_property
     def slack_costs(self) -> Array:
-        """What a unit of violation costs on each row that has a slack variable to mend it."""
-        entries, costs = self.A.tocoo(), np.full(len(self.b), np.inf)
+        """What a violation v of each row costs in a slack variable that mends it: a·v + b·v².
+
+        The two lines are a and b, which are 0 for a row that has no slack.
+        """
+        entries, costs = self.A.tocoo(), np.full((2, len(self.b)), np.inf)
         is_slack = np.bincount(entries.col, minlength=len(self.c))[entries.col] <= SLACK_ROWS
-        mends = is_slack & (self.c[entries.col] * entries.data < 0)
-        np.minimum.at(costs, entries.row[mends], -self.c[entries.col[mends]] / entries.data[mends])
-        costs[: self.cones.zero] = costs[self.cones.inequalities.stop :] = np.inf
+        row, column, entry = (part[is_slack] for part in (entries.row, entries.col, entries.data))
+        slopes, bends = -self.c[column] / entry, self.curvature[column] / entry**2 / 2
+        for line, cost in zip(costs, (slopes, bends), strict=True):
+            np.minimum.at(line, row[cost > 0], cost[cost > 0])
+        costs[:, : self.cones.zero] = costs[:, self.cones.inequalities.stop :] = np.inf
         return np.where(costs < np.inf, costs, 0.0)
 
     def bound(self, x: Array, given: Array) -> Bound:

@@ -68,9 +68,8 @@ class Checker:
         self.reduction = Reduction(self.products.problem, self.products.probes)
         form = self.reduction.form
         self.curvature = self.reduction.by_variable(form.curvature)
-        self._slack_costs = self.products.by_original(
-            self.reduction.by_constraint(form.slack_costs)
-        )
+        by_constraint = map(self.reduction.by_constraint, form.slack_costs)
+        self._slack_costs = [self.products.by_original(costs) for costs in by_constraint]
         self._least_cost = float(form.costs(form.units).min())
 
     def evidence(self, x: Array, z: Array) -> Evidence:
@@ -141,17 +140,18 @@ class Checker:
             outside.add(name, np.where(violation == 0, 0, violation / _by_entry(size, excess)))
             unspent.add(name, _cost(price, np.maximum(np.abs(excess) - NOISE * error, 0)))
             # Where a slack would mend a violation, that is its price, whatever the multiplier.
-            mending = np.maximum(
-                price, _by_entry(self._slack_costs.get(constraint.id, 0.0), excess)
-            )
+            slope, bend = (_by_entry(c.get(constraint.id, 0.0), excess) for c in self._slack_costs)
+            mending, unsure = np.maximum(price, slope), np.clip(excess + error, 0, error)
             owed += float(_cost(mending, np.maximum(excess, 0)).sum())
-            rounding += float(_cost(mending, np.clip(excess + error, 0, error)).sum())
+            rounding += float(_cost(mending + bend * unsure, unsure).sum())
         return _Account(self._sense * value, rounding, owed, outside, unspent)
 
     def _is_zero(self, at: _Account, bound: float, bound_rounding: float, tol: float) -> bool:
         """Whether all is 0 to rounding. A heavy weight or an offset is too coarse to say so."""
         objective, rounding = abs(at.objective) + at.owed, at.rounding
         near = objective <= ZERO * rounding and abs(bound) <= ZERO * (rounding + bound_rounding)
+        if not self.reduction.form.b.any():  # with no constant there is no scale, and x = 0 does it
+            return near and objective == 0
         return near and max(objective, abs(bound), rounding) <= tol * self._least_cost
 
     def _has_sign_of_its_sense(self) -> bool:

@@ -22,6 +22,7 @@ from formulations.programs.program import Program
 from formulations.programs.rewriting import Rewriter
 from formulations.types import Array, cp
 from solvers.proof.certificate import Certificate
+from solvers.proof.cones import ratio
 from solvers.proof.duality import ASSUMED_RANK
 from solvers.proof.evaluation import Evaluation, Measured
 
@@ -131,11 +132,19 @@ class KernelProducts:
         for name, f in self._functions.items():
             K, w = f.kernel_matrix, known[id(f.w)].value
             beta = pairs[id(f.w)][1] if id(f.w) in pairs else np.zeros((K.n, *w.shape[1:]))
-            multipliers[name], coefficients[name] = beta, by_column(_coefficients, K, w, beta)
-            if K.factor is not None:
-                parts = K.features.product, K.features.rounding
-                values = Measured(*(np.apply_along_axis(p, 0, coefficients[name]) for p in parts))
-                products |= {id(p.node): values for p in self._products if p.node.args[1] is f.w}
+            multipliers[name] = beta
+            if K.factor is None:
+                coefficients[name] = w
+                continue
+            c = coefficients[name] = by_column(_coefficients, K, w, beta)
+            parts = K.features.product, K.features.rounding
+            values = Measured(*(np.apply_along_axis(part, 0, c) for part in parts))
+            products |= {id(p.node): values for p in self._products if p.node.args[1] is f.w}
+            # The penalty was charged on ‖w‖², and the function's own is cᵀKc.
+            stray = abs(np.sum(c * values.value) - np.sum(w * w)) + np.sum(abs(c) * values.error)
+            pull = ratio(np.linalg.norm(K.matrix.T @ beta), np.array(np.linalg.norm(w)))
+            cost = float(stray * max(pull, np.max(curvature[f.w.id])) / 2)
+            unseen, digits = (unseen, digits + cost) if digits else (unseen + cost, digits)
         return Reading(
             products, multipliers, coefficients, float(unseen), float(digits), bool(assumed)
         )
@@ -173,12 +182,22 @@ def along(K: KernelMatrix, w: Array, beta: Array) -> Array:
 
 
 def _coefficients(K: KernelMatrix, w: Array, beta: Array) -> Array:
-    if K.factor is None:
-        return w
+    """Of three ways to write w over the rows, the one that K itself bears out best.
+
+    Solving with the factor is exact for L, but its small pivots can make the coefficients huge.
+    """
     if not np.isfinite(w).all():
         return np.full(K.n, np.nan)
-    plain, near = K.coefficients(w), K.coefficients(w, along(K, w, beta))
-    return near if np.abs(near).sum() < 100 * np.abs(plain).sum() else plain
+    near, values, length = along(K, w, beta), K.matrix @ w, np.linalg.norm(w)
+
+    def miss(c: Array) -> float:
+        found, error = K.features.product(c), K.features.rounding(c)
+        in_values = (np.abs(found - values) + error).max() / (np.abs(values).max() or 1)
+        return float(in_values + (abs(c @ found - length**2) + abs(c) @ error) / (length**2 or 1))
+
+    # The multipliers are sparse, and so are preferred unless they are clearly worse.
+    ways = [near, K.coefficients(w, near), K.coefficients(w)]
+    return ways[int(np.argmin([miss(c) * bias for c, bias in zip(ways, (1, 2, 100), strict=True)]))]
 
 
 def _doubts(K: KernelMatrix, beta: Array, w: Array, compliance: float) -> Array:

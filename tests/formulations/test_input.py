@@ -108,7 +108,7 @@ def test_bad_arguments(arguments, message):
         (lambda: mk.solve(mk.SoftMargin(X, y), mk.OSQP), "not the class"),
         (lambda: mk.solve(mk.SoftMargin(X, y), tol=-1), "tol must be"),
         (lambda: mk.solve(mk.SoftMargin(X, y), time_limit=0), "time_limit must be"),
-        (lambda: mk.solve(mk.SoftMargin(X, y).dual().problem), "a model or a Program"),
+        (lambda: mk.solve(X), "a model, a Program or a cvxpy.Problem"),
         (lambda: mk.solve(mk.SoftMargin(X, y)).predict([[1, 2, 3]]), "3 columns"),
         (lambda: mk.solve(mk.SoftMargin(X, y)).predict([[1, np.nan]]), "row 0, column 1 is NaN"),
     ],

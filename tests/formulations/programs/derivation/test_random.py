@@ -240,7 +240,6 @@ def test_strong_duality_holds_both_ways(seed):
     assert optimum(dual.dual()) == best
 
 
-@pytest.mark.filterwarnings("ignore:invalid value")  # CVXPY evaluates ‖s‖²/m at s = m = 0
 @pytest.mark.parametrize("seed", range(30, 40))
 def test_both_sides_are_certified_and_agree(seed):
     program = Composer(seed).program()
