@@ -30,9 +30,9 @@ from formulations.losses import (
 from formulations.nu import NuMargin, NuRegression, OneClass
 from formulations.penalties import ElasticNet
 from formulations.perceptron import Perceptron
-from formulations.programs.derivation.steps import Derivation, derive
-from formulations.programs.function import Function, KernelMatrix
-from formulations.programs.program import Program
+from formulations.program.derivation.steps import Derivation, derive
+from formulations.program.function import Function, KernelMatrix
+from formulations.program.program import Program
 from formulations.soft_margin import SoftMargin
 from formulations.svr import EpsilonSVR, Regression
 from formulations.zero_one import ZeroOneMargin

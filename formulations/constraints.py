@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from formulations import checks
 from formulations.compute import matrices
-from formulations.data import Dataset, Schema
+from formulations.data import checks
+from formulations.data.dataset import Dataset, Schema
 from formulations.errors import InputError
 from formulations.terms import Terms
 from formulations.types import Array, Matrix

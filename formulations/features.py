@@ -13,9 +13,9 @@ from functools import cached_property
 import numpy as np
 import scipy.sparse as sp
 
-from formulations import checks
 from formulations.compute import matrices
 from formulations.compute.cholesky import Factor
+from formulations.data import checks
 from formulations.errors import InputError
 from formulations.kernels import span
 from formulations.kernels.base import Kernel

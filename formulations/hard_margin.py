@@ -11,10 +11,10 @@ from formulations.errors import InputError
 from formulations.losses import Hard
 from formulations.models.margin import MarginModel, Parameters
 from formulations.penalties import L2
-from formulations.programs import options
-from formulations.programs.function import Function, KernelMatrix
-from formulations.programs.model_program import ModelProgram
-from formulations.programs.program import Program
+from formulations.program import options
+from formulations.program.function import Function, KernelMatrix
+from formulations.program.model_program import ModelProgram
+from formulations.program.program import Program
 from formulations.types import cp
 
 

@@ -12,14 +12,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from formulations import checks
+from formulations.data import checks
 from formulations.display import Statement
 from formulations.errors import InputError
 from formulations.models.base import Model
-from formulations.programs.given import given, placeholder
-from formulations.programs.model_program import ModelProgram, new_parameters
-from formulations.programs.program import Program
-from formulations.programs.size import require_room
+from formulations.program.given import given, placeholder
+from formulations.program.model_program import ModelProgram, new_parameters
+from formulations.program.program import Program
+from formulations.program.size import require_room
 from formulations.scatter import MOST_ROWS, Classes, OverRows, Scatter, kernel_matrix, require_size
 from formulations.types import Array, cp
 

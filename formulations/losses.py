@@ -14,7 +14,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from formulations import checks
+from formulations.data import checks
 from formulations.errors import InputError
 from formulations.terms import Terms
 from formulations.types import Array, cp

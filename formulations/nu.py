@@ -15,14 +15,14 @@ from typing import Any
 
 import numpy as np
 
-from formulations import checks
+from formulations.data import checks
 from formulations.errors import InputError
 from formulations.family import CENTRE_BEYOND, Problem
 from formulations.losses import EpsilonInsensitive, Hinge
 from formulations.models.margin import MarginModel, Parameters
-from formulations.programs.function import Function, KernelMatrix
-from formulations.programs.given import given
-from formulations.programs.program import Program
+from formulations.program.function import Function, KernelMatrix
+from formulations.program.given import given
+from formulations.program.program import Program
 from formulations.svr import svr_dual, svr_primal
 from formulations.terms import Terms
 from formulations.types import Array, cp

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from formulations.data import Dataset, Schema
+from formulations.data.dataset import Dataset, Schema
 from formulations.kernels.base import Kernel
 from formulations.kernels.standard import Precomputed
 from formulations.models.base import embed

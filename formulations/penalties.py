@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from formulations import checks
+from formulations.data import checks
 from formulations.errors import InputError
 from formulations.types import cp
 

@@ -11,15 +11,15 @@ from typing import Any
 
 import numpy as np
 
-from formulations import checks
+from formulations.data import checks
 from formulations.errors import InputError
 from formulations.kernels.span import orthonormal
 from formulations.losses import Hinge
 from formulations.models.margin import MarginModel, Parameters
 from formulations.penalties import NO_PENALTY
-from formulations.programs.function import Function, KernelMatrix
-from formulations.programs.given import given
-from formulations.programs.program import Program
+from formulations.program.function import Function, KernelMatrix
+from formulations.program.given import given
+from formulations.program.program import Program
 from formulations.types import Array, cp
 
 

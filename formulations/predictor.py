@@ -11,7 +11,7 @@ import numpy as np
 from formulations.compute import matrices
 from formulations.compute.blocks import is_dask
 from formulations.compute.threads import parallel_map, using_threads
-from formulations.data import Dataset, Schema
+from formulations.data.dataset import Dataset, Schema
 from formulations.kernels.base import FeatureMap, Kernel
 from formulations.kernels.signs import sums_for_signs
 from formulations.kernels.standard import Precomputed

@@ -17,7 +17,7 @@ from scipy.linalg import null_space, qr, solve_triangular
 from formulations.compute import matrices
 from formulations.compute.qr import fold_rows
 from formulations.compute.threads import parallel_map, pieces
-from formulations.data import Dataset
+from formulations.data.dataset import Dataset
 from formulations.errors import InputError
 from formulations.features import Explicit, Features, Implicit
 from formulations.types import EPS, Array, Matrix

@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from formulations import checks
+from formulations.data import checks
 from formulations.errors import InputError
 from formulations.losses import Exponential, Hinge, Logistic, MarginLoss, SquaredHinge, as_loss
 from formulations.models.margin import MarginModel, Parameters
-from formulations.programs.function import Function, KernelMatrix
-from formulations.programs.program import Program
+from formulations.program.function import Function, KernelMatrix
+from formulations.program.program import Program
 from formulations.types import cp
 
 

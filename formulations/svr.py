@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from formulations import checks
+from formulations.data import checks
 from formulations.losses import (
     EpsilonInsensitive,
     Quantile,
@@ -17,8 +17,8 @@ from formulations.losses import (
     as_loss,
 )
 from formulations.models.margin import MarginModel, Parameters
-from formulations.programs.function import Function, KernelMatrix
-from formulations.programs.program import Program
+from formulations.program.function import Function, KernelMatrix
+from formulations.program.program import Program
 from formulations.types import cp
 
 

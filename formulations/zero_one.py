@@ -8,18 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from formulations import checks
 from formulations.compute import matrices
+from formulations.data import checks
 from formulations.display import Statement
 from formulations.errors import InputError
 from formulations.features import Explicit, Implicit
 from formulations.hard_margin import HardMargin
 from formulations.models.base import Model
-from formulations.programs import options
-from formulations.programs.function import Function, KernelMatrix
-from formulations.programs.given import WEIGHTS, Unformed, given, meaning_of_y, placeholder
-from formulations.programs.model_program import ModelProgram
-from formulations.programs.program import Program
+from formulations.program import options
+from formulations.program.function import Function, KernelMatrix
+from formulations.program.given import WEIGHTS, Unformed, given, meaning_of_y, placeholder
+from formulations.program.model_program import ModelProgram
+from formulations.program.program import Program
 from formulations.types import Array, Matrix, cp
 
 MOST_ROWS = 100

@@ -33,28 +33,28 @@ from formulations.losses import (
 from formulations.nu import NuMargin, NuRegression, OneClass
 from formulations.penalties import ElasticNet
 from formulations.perceptron import Perceptron
-from formulations.programs.derivation.steps import Derivation, derive
-from formulations.programs.function import Function, KernelMatrix
-from formulations.programs.program import Program
+from formulations.program.derivation.steps import Derivation, derive
+from formulations.program.function import Function, KernelMatrix
+from formulations.program.program import Program
 from formulations.soft_margin import SoftMargin
 from formulations.svr import EpsilonSVR, Regression
 from formulations.zero_one import ZeroOneMargin
 from marginkit.auditing import audit
+from marginkit.selection.paths import Path, path
+from marginkit.selection.tuning import Tuning, tune
 from solvers.backends.adapters import ECOS, OSQP, Clarabel
 from solvers.checking import check_kkt, check_representer
 from solvers.comparison import Comparison, compare
 from solvers.discriminant.solution import DiscriminantSolution
-from solvers.dispatch import solve
-from solvers.margins import Margins, margins
 from solvers.native.engine import Native
-from solvers.paths import Path, path
 from solvers.perceptron import novikoff_bound, perceptron_loss, train_perceptron
 from solvers.perceptron.run import PerceptronRun
-from solvers.programs.solution import FittedFunction, ProgramSolution
 from solvers.proof.certificate import Certificate
-from solvers.solution import MarginSolution, Solution
-from solvers.storage.archive import load
-from solvers.tuning import Tuning, tune
+from solvers.results.margins import Margins, margins
+from solvers.results.program import FittedFunction, ProgramSolution
+from solvers.results.solution import MarginSolution, Solution
+from solvers.results.storage.archive import load
+from solvers.solve import solve
 
 __all__ = [
     "ECOS",

@@ -13,10 +13,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from formulations import checks
 from formulations.compute import matrices
 from formulations.compute.threads import using_threads
-from formulations.data import Dataset, Schema
+from formulations.data import checks
+from formulations.data.dataset import Dataset, Schema
 from formulations.errors import InputError, NotCertifiedError
 from formulations.hard_margin import HardMargin
 from formulations.kernels.base import Kernel
@@ -28,10 +28,10 @@ from formulations.settings import configured_kernel
 from formulations.soft_margin import SoftMargin
 from formulations.svr import EpsilonSVR, Regression
 from formulations.types import Array
-from solvers.dispatch import solve
+from solvers.family.report import Answer, check
 from solvers.proof.certificate import Certificate
 from solvers.proof.joint import Part, joint
-from solvers.report import Answer, check
+from solvers.solve import solve
 
 
 class Posed(NamedTuple):

@@ -19,8 +19,8 @@ from joblib.numpy_pickle import NumpyUnpickler
 
 import marginkit
 from formulations.errors import InputError
-from solvers.storage.archive import replacing
-from solvers.storage.pickles import restore
+from solvers.results.storage.archive import replacing
+from solvers.results.storage.pickles import restore
 
 __all__ = ["restore", "upgrade"]
 

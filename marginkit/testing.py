@@ -11,7 +11,7 @@ from solvers.checking import check_kkt, check_representer
 from solvers.comparison import Comparison, compare
 from solvers.proof.certificate import Certificate
 from solvers.proof.representer import RepresenterCheck
-from solvers.solution import Solution
+from solvers.results.solution import Solution
 
 __all__ = ["assert_kkt", "assert_representer", "assert_strong_duality"]
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from formulations import checks
 from formulations.compute.threads import using_threads
+from formulations.data import checks
 from formulations.errors import InputError
 from formulations.models.base import Model
 from solvers.proof.certificate import Certificate

@@ -11,8 +11,8 @@ from collections.abc import Callable
 from time import time
 from typing import Any
 
-from formulations import checks
 from formulations.compute.threads import stop_if_abandoned
+from formulations.data import checks
 
 QUIET_SECONDS = 2.0
 

@@ -8,20 +8,20 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from formulations import checks
 from formulations.compute.threads import using_threads
+from formulations.data import checks
 from formulations.display import Table, Tabular
 from formulations.errors import InputError, NoOptimumError, NotCertifiedError
 from formulations.kernels.standard import Precomputed
 from formulations.models.base import Model
-from formulations.programs.program import Program
-from solvers.dispatch import solve
-from solvers.programs.solution import ProgramSolution
+from formulations.program.program import Program
 from solvers.programs.variant import VariantSolution
 from solvers.proof.certificate import Condition, Gap, objectives_apart
+from solvers.results.program import ProgramSolution
+from solvers.results.solution import MarginSolution, Solution
 from solvers.routes.base import named
 from solvers.routes.choice import route_of
-from solvers.solution import MarginSolution, Solution
+from solvers.solve import solve
 
 SIDES = "primal", "dual"
 

@@ -14,7 +14,7 @@ from formulations.errors import NotCertifiedError
 from formulations.types import Array
 from solvers.clock import Clock
 from solvers.proof.certificate import MOST_MATRIX_ROUNDING, Certificate
-from solvers.solution import Attempt, Solution
+from solvers.results.solution import Attempt, Solution
 
 SLACK = 30  # times `tol`, by which a gap may exceed its share of the stake before work goes on
 PATIENCE = 4  # answers in a row that fail to halve a certified gap

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from formulations import checks
 from formulations.compute import matrices
+from formulations.data import checks
 from formulations.errors import InputError
 from formulations.kernels import span
 from formulations.kernels.definite import EXACT, Rounding, require_psd
@@ -19,7 +19,7 @@ from formulations.kernels.gram import Evaluated, Gram
 from formulations.types import Array, Matrix
 
 if TYPE_CHECKING:
-    from formulations.data import Dataset
+    from formulations.data.dataset import Dataset
 
 PSD_TEST_ROWS = 5_000
 
@@ -29,7 +29,7 @@ class Kernel(ABC):
 
     def __call__(self, A: Any, B: Any = None) -> Array:
         """The matrix of k(a, b), with a row for each row of A. `gamma="scale"` comes from A."""
-        from formulations.data import Dataset
+        from formulations.data.dataset import Dataset
 
         data = Dataset.read(A, None, None, "unlabelled")
         kernel = self.fitted(data)

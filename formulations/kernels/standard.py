@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 import numpy as np
 import scipy.sparse as sp
 
-from formulations import checks
 from formulations.compute import matrices
 from formulations.compute.exponential import LOG2_E
+from formulations.data import checks
 from formulations.errors import InputError
 from formulations.kernels import span
 from formulations.kernels.base import Custom, FeatureMap, Kernel
@@ -22,7 +22,7 @@ from formulations.kernels.stored import Stored
 from formulations.types import Array, Matrix
 
 if TYPE_CHECKING:
-    from formulations.data import Dataset
+    from formulations.data.dataset import Dataset
 
 Gamma = float | Literal["scale", "auto"]
 

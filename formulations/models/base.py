@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 
 from formulations.compute.blocks import each, is_spread, total, view
 from formulations.compute.threads import using_threads
-from formulations.data import Dataset, Task
+from formulations.data.dataset import Dataset, Task
 from formulations.display import Stated
 from formulations.errors import InputError
 from formulations.features import Explicit, Features, Implicit

@@ -12,10 +12,10 @@ from typing import Any
 import dask.array as da
 import numpy as np
 
-from formulations import checks
 from formulations.compute import matrices
 from formulations.compute.blocks import each, total
-from formulations.data import (
+from formulations.data import checks
+from formulations.data.dataset import (
     Dataset,
     Schema,
     Task,

@@ -17,7 +17,7 @@ from formulations.perceptron import Perceptron
 from formulations.settings import configured_kernel, configured_loss
 from formulations.soft_margin import SoftMargin
 from formulations.svr import Regression
-from solvers.dispatch import SOLVERS
+from solvers.solve import SOLVERS
 
 MODELS: dict[str, type[Model]] = {
     "soft": SoftMargin,

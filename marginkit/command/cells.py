@@ -13,8 +13,8 @@ from typing import IO, NamedTuple
 
 import numpy as np
 
-from formulations.checks import LARGEST
-from formulations.data import Task
+from formulations.data.checks import LARGEST
+from formulations.data.dataset import Task
 from formulations.errors import InputError
 from formulations.types import Array, Matrix
 

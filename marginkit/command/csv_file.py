@@ -12,7 +12,7 @@ from typing import IO, NamedTuple
 
 import numpy as np
 
-from formulations.data import Task
+from formulations.data.dataset import Task
 from formulations.errors import InputError
 from marginkit.command.cells import (
     Loaded,

@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 import scipy.sparse as sp
 
-from formulations.checks import LARGEST
-from formulations.data import Task
+from formulations.data.checks import LARGEST
+from formulations.data.dataset import Task
 from formulations.errors import InputError
 from formulations.types import Matrix
 from marginkit.command.cells import Loaded, Numbers, open_text, read_targets

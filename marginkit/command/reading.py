@@ -8,7 +8,7 @@ import gzip
 import zlib
 from pathlib import Path
 
-from formulations.data import Task
+from formulations.data.dataset import Task
 from formulations.errors import InputError
 from marginkit.command.arguments import given, refuse_unused
 from marginkit.command.cells import Loaded

@@ -11,7 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from formulations.compute import matrices
-from formulations.data import Dataset, Schema
+from formulations.data.dataset import Dataset, Schema
 from formulations.errors import InputError, MarginKitError, NotCertifiedError
 from formulations.klda import KLDA
 from formulations.models.base import Model
@@ -22,9 +22,9 @@ from marginkit.command.reading import read
 from marginkit.command.report import Report
 from marginkit.pickles import upgrade
 from solvers.comparison import compare
-from solvers.dispatch import solve
-from solvers.solution import Solution
-from solvers.storage.archive import replacing
+from solvers.results.solution import Solution
+from solvers.results.storage.archive import replacing
+from solvers.solve import solve
 
 CERTIFIED, NOT_CERTIFIED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
 

@@ -13,10 +13,10 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from formulations import checks
 from formulations.compute import matrices
 from formulations.constraints import as_constraints
-from formulations.data import Dataset, Schema, Task
+from formulations.data import checks
+from formulations.data.dataset import Dataset, Schema, Task
 from formulations.errors import InputError, NotCertifiedError
 from formulations.kernels.base import Kernel
 from formulations.kernels.standard import Linear, Precomputed
@@ -25,11 +25,11 @@ from formulations.penalties import as_penalty
 from formulations.settings import configured_kernel
 from formulations.types import Array, Matrix
 from solvers.backends.adapters import Backend
-from solvers.dispatch import as_solver, solve
 from solvers.native.engine import DEFAULT_MEMORY, Native
 from solvers.proof.certificate import MOST_MATRIX_ROUNDING
-from solvers.storage.pickles import require_readable
-from solvers.storage.records import VERSION, without_problem
+from solvers.results.storage.pickles import require_readable
+from solvers.results.storage.records import VERSION, without_problem
+from solvers.solve import as_solver, solve
 
 LARGEST_KEPT_GAP = 1e-2
 _ARRAYS = {"accept_sparse": "csr", "dtype": (np.float64, np.float32)}

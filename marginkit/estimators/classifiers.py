@@ -14,10 +14,10 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.metaestimators import available_if
 
-from formulations import checks
 from formulations.compute.threads import using_threads
 from formulations.constraints import as_constraints
-from formulations.data import Dataset, read_weights
+from formulations.data import checks
+from formulations.data.dataset import Dataset, read_weights
 from formulations.errors import InputError
 from formulations.hard_margin import HardMargin
 from formulations.kernels.base import FeatureMap, Kernel

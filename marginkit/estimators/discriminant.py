@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from sklearn.base import ClassifierMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
-from formulations import checks
-from formulations.data import Dataset
+from formulations.data import checks
+from formulations.data.dataset import Dataset
 from formulations.errors import InputError
 from formulations.klda import KLDA
 from formulations.types import Array

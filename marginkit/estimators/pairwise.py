@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from formulations.compute.threads import spread_map, using_threads
-from formulations.data import Dataset
+from formulations.data.dataset import Dataset
 from formulations.errors import MarginKitError, NotSeparableError
 from formulations.kernels.base import Kernel
 from formulations.models.margin import MarginModel

@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.base import OutlierMixin, RegressorMixin
 
 from formulations.compute.threads import using_threads
-from formulations.data import Dataset
+from formulations.data.dataset import Dataset
 from formulations.models.margin import MarginModel
 from formulations.nu import NuRegression, OneClass
 from formulations.settings import configured_loss

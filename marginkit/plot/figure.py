@@ -8,7 +8,7 @@ from marginkit.plot import style
 from marginkit.plot.fits import boundary, projection, trained, tube
 from marginkit.plot.optimality import has_multipliers, kkt
 from solvers.discriminant.solution import DiscriminantSolution
-from solvers.solution import MarginSolution, Solution
+from solvers.results.solution import MarginSolution, Solution
 
 
 def overview(solution: Solution) -> Figure:

@@ -17,8 +17,8 @@ from formulations.types import Array
 from marginkit.plot import style
 from marginkit.plot.style import BLUE, GREY, ORANGE
 from solvers.discriminant.solution import DiscriminantSolution
-from solvers.report import edge_of
-from solvers.solution import MarginSolution, Solution
+from solvers.family.report import edge_of
+from solvers.results.solution import MarginSolution, Solution
 
 GRID_WORK = 2e8  # kernel values spent on the boundary's grid
 WANTED: dict[type, str] = {

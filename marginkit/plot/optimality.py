@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from formulations import checks
 from formulations.compute.threads import using_threads
+from formulations.data import checks
 from formulations.errors import InputError
 from formulations.hard_margin import HardMargin
 from formulations.models.margin import MarginModel
@@ -17,11 +17,11 @@ from marginkit.plot import style
 from marginkit.plot.fits import mark_roles, trained
 from marginkit.plot.style import BLUE, GREY, RED
 from solvers.comparison import Comparison
+from solvers.family.report import edge_of
+from solvers.family.route import judged
 from solvers.proof.certificate import DUALITY_GAP
-from solvers.report import edge_of
+from solvers.results.solution import MarginSolution, Solution
 from solvers.routes.base import Given
-from solvers.routes.margin import judged
-from solvers.solution import MarginSolution, Solution
 
 
 def kkt(subject: Any, *, ax: Axes | None = None, tol: float = 1e-6, **answer: Any) -> Axes:

@@ -9,15 +9,15 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.patches import Rectangle
 
-from formulations import checks
+from formulations.data import checks
 from formulations.errors import InputError
 from formulations.types import Array
 from marginkit.plot import style
 from marginkit.plot.fits import short_title, trained
 from marginkit.plot.style import BLUE, GREY, RED
-from solvers.paths import Path
-from solvers.solution import MarginSolution
-from solvers.tuning import Tuning
+from marginkit.selection.paths import Path
+from marginkit.selection.tuning import Tuning
+from solvers.results.solution import MarginSolution
 
 NAMED_WEIGHTS = len(style.COLOURS)
 MOST_WEIGHTS = 2_000  # more grey lines than these show nothing new

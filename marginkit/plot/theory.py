@@ -8,7 +8,7 @@ import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
 
-from formulations import checks
+from formulations.data import checks
 from formulations.errors import InputError
 from formulations.losses import MarginLoss, as_loss
 from formulations.types import Array

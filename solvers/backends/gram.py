@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from formulations.programs.function import factor_product
-from formulations.programs.rewriting import Rewriter
+from formulations.program.function import factor_product
+from formulations.program.rewriting import Rewriter
 from formulations.types import cp
 
 WIDE = 0.25  # L's columns, as a share of its rows

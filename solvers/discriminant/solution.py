@@ -13,7 +13,7 @@ from formulations.predictor import Predictor
 from formulations.scatter import Scatter
 from formulations.types import Array
 from solvers.proof.certificate import Certificate
-from solvers.solution import Solution
+from solvers.results.solution import Solution
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)

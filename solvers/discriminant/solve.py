@@ -6,15 +6,15 @@ from functools import partial
 
 from formulations.errors import NotCertifiedError
 from formulations.klda import KLDA
-from formulations.programs.model_program import ModelProgram
+from formulations.program.model_program import ModelProgram
 from formulations.types import Array
-from solvers.backends import exchange
 from solvers.backends.adapters import Backend
 from solvers.backends.attempts import fastest_first, trials
 from solvers.backends.sharpening import candidates
 from solvers.clock import Clock
 from solvers.discriminant.factorisation import directions, witnesses
 from solvers.discriminant.solution import DiscriminantSolution, project, solution_of
+from solvers.family import exchange
 from solvers.proof.certificate import MOST_MATRIX_ROUNDING
 from solvers.proof.eigen import Witness, certify_directions
 from solvers.proof.reduction import Reduction

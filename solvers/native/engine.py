@@ -6,8 +6,8 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from formulations import checks
 from formulations.compute import matrices
+from formulations.data import checks
 from formulations.errors import InputError
 from formulations.family import CENTRE_BEYOND, Point, Problem, Rows
 from formulations.features import Explicit, Implicit
@@ -15,6 +15,7 @@ from formulations.kernels.standard import Linear
 from formulations.kernels.stored import CACHE_ABOVE
 from formulations.types import Array
 from solvers.clock import Clock
+from solvers.family.polish import polish, untangled
 from solvers.native.conditioning import (
     about_median_target,
     in_found_unit,
@@ -26,7 +27,6 @@ from solvers.native.growing import GROWING_ROWS
 from solvers.native.newton import Newton
 from solvers.native.systems import MOST_FEATURES
 from solvers.native.working_set import ONE_BLOCK, WorkingSet
-from solvers.polish import polish, untangled
 from solvers.proof.feasible import balanced
 from solvers.search import Search
 

@@ -10,7 +10,7 @@ from formulations.family import Rows
 from formulations.features import Explicit
 from formulations.terms import WEIGHT, Terms
 from formulations.types import Array
-from solvers.steep import hardened
+from solvers.family.steep import hardened
 
 SAMPLE_SHARE = 8
 

@@ -14,10 +14,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from formulations import checks
 from formulations.compute import matrices
 from formulations.compute.compiler import compiled
 from formulations.compute.threads import stop_if_abandoned, using_threads
+from formulations.data import checks
 from formulations.errors import InputError
 from formulations.features import Explicit, Features
 from formulations.hard_margin import HardMargin

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from formulations import checks
 from formulations.compute import matrices
 from formulations.compute.threads import parallel_map, stop_if_abandoned, using_threads
+from formulations.data import checks
 from formulations.display import Table, Tabular
 from formulations.errors import InputError
 from formulations.features import Explicit, Features, Implicit

@@ -15,8 +15,8 @@ from formulations.hard_margin import HardMargin
 from formulations.kernels.base import Kernel
 from formulations.kernels.standard import Precomputed
 from formulations.types import EPS, Array, Matrix
-from solvers.dispatch import solve
-from solvers.margins import margins, of_plane
+from solvers.results.margins import margins, of_plane
+from solvers.solve import solve
 
 
 def perceptron_loss(X: Any, y: Any, w: Any, b: Any = 0.0) -> float:

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from formulations.errors import NoOptimumError, NotCertifiedError
-from formulations.programs.program import Program
-from formulations.programs.rewriting import Rewriter
+from formulations.program.program import Program
+from formulations.program.rewriting import Rewriter
 from formulations.types import cp
 from solvers.clock import Clock
 from solvers.programs.solve import ProgramSolve

@@ -11,20 +11,20 @@ from typing import Any
 import numpy as np
 
 from formulations.errors import NotCertifiedError
-from formulations.programs.model_program import ModelProgram
-from formulations.programs.program import Program
-from formulations.programs.size import require_problem_room
+from formulations.program.model_program import ModelProgram
+from formulations.program.program import Program
+from formulations.program.size import require_problem_room
 from formulations.types import Array
 from solvers.backends.adapters import ECOS, OSQP, Backend, Clarabel, Outcome
 from solvers.backends.attempts import Trial, trials
 from solvers.backends.sharpening import candidates
 from solvers.programs.no_optimum import refute, require_attained
-from solvers.programs.solution import FittedFunction, ProgramSolution
 from solvers.programs.variant import in_model_terms
 from solvers.proof.evaluation import dense
 from solvers.proof.general import Checker, Evidence, Verdict
+from solvers.results.program import FittedFunction, ProgramSolution
+from solvers.results.solution import Solution
 from solvers.search import SLACK, Search, rank, stake_of
-from solvers.solution import Solution
 
 ROW_CONSTRAINTS = frozenset({"margin", "slack", "tube", "tube_hat", "slack_hat"})  # of a model
 

@@ -12,13 +12,13 @@ from typing import Any
 
 import numpy as np
 
-from formulations.programs.model_program import ModelProgram
-from formulations.programs.program import Program
+from formulations.program.model_program import ModelProgram
+from formulations.program.program import Program
 from formulations.types import Array
-from solvers.backends import exchange
-from solvers.programs.solution import FittedFunction, ProgramSolution
-from solvers.report import Fit, assemble, boundary_tolerance
-from solvers.solution import MarginSolution, Solution
+from solvers.family import exchange
+from solvers.family.report import Fit, assemble, boundary_tolerance
+from solvers.results.program import FittedFunction, ProgramSolution
+from solvers.results.solution import MarginSolution, Solution
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)

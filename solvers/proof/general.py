@@ -14,8 +14,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import rel_entr
 
-from formulations.programs.program import Program
-from formulations.programs.rewriting import Rewriter
+from formulations.program.program import Program
+from formulations.program.rewriting import Rewriter
 from formulations.types import EPS, Array, cp
 from solvers.proof.certificate import KKT_RESIDUALS, Certificate, Condition, Gap
 from solvers.proof.conic import Bound

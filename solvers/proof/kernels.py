@@ -17,9 +17,9 @@ import numpy as np
 from formulations.errors import InputError
 from formulations.kernels.span import orthonormal
 from formulations.models.base import qualified
-from formulations.programs.function import KernelMatrix, factor_product, kernel_matrix_of
-from formulations.programs.program import Program
-from formulations.programs.rewriting import Rewriter
+from formulations.program.function import KernelMatrix, factor_product, kernel_matrix_of
+from formulations.program.program import Program
+from formulations.program.rewriting import Rewriter
 from formulations.types import Array, cp
 from solvers.proof.certificate import Certificate
 from solvers.proof.cones import ratio

@@ -8,16 +8,16 @@ from typing import Any, NamedTuple
 
 from formulations.errors import InputError
 from formulations.models.base import Model
-from formulations.programs.model_program import ModelProgram
-from formulations.programs.parts import is_problem
-from formulations.programs.program import Program
+from formulations.program.model_program import ModelProgram
+from formulations.program.parts import is_problem
+from formulations.program.program import Program
 from solvers.backends.adapters import Backend
 from solvers.native.engine import Native
-from solvers.programs.solution import ProgramSolution
 from solvers.proof.certificate import Certificate, Condition
 from solvers.proof.representer import RepresenterCheck
+from solvers.results.program import ProgramSolution
+from solvers.results.solution import Solution
 from solvers.search import Search
-from solvers.solution import Solution
 
 Solver = Native | Backend | None  # None is "auto"
 

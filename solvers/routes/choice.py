@@ -5,12 +5,12 @@ from __future__ import annotations
 from typing import Any
 
 from formulations.errors import InputError
+from solvers.cluster.route import SpreadRoute
+from solvers.discriminant.route import DiscriminantRoute
+from solvers.family.route import MarginRoute
+from solvers.programs.route import ProgramRoute
 from solvers.routes.base import Route, model_of
-from solvers.routes.discriminant import DiscriminantRoute
-from solvers.routes.margin import MarginRoute
-from solvers.routes.program import ProgramRoute
-from solvers.routes.spread import SpreadRoute
-from solvers.routes.zero_one import ZeroOneRoute
+from solvers.zero_one.route import ZeroOneRoute
 
 ROUTES: tuple[type[Route], ...] = (
     SpreadRoute,

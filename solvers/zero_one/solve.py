@@ -21,11 +21,11 @@ from formulations.soft_margin import SoftMargin
 from formulations.types import EPS, Array
 from formulations.zero_one import ZeroOneMargin
 from solvers.clock import Clock
-from solvers.margin_solve import MarginSolve
+from solvers.family.report import Fit, assemble
+from solvers.family.solve import MarginSolve
 from solvers.proof.certificate import Certificate, Condition, Gap
-from solvers.report import Fit, assemble
+from solvers.results.solution import MarginSolution
 from solvers.search import Search
-from solvers.solution import MarginSolution
 from solvers.zero_one.branching import LARGEST_M, Tree, require_scip, unseen_length
 
 BRANCH_AND_BOUND = "the gap to SCIP's branch-and-bound bound"

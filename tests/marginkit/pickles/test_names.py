@@ -20,7 +20,7 @@ from formulations.losses import Loss
 from formulations.models.base import Model
 from marginkit import estimators, pickles
 from marginkit.estimators import SVC, SVR, KernelLDA, NuSVC, NuSVR, OneClassSVM
-from solvers.storage.pickles import MODELS, PARAMETERS, TYPES
+from solvers.results.storage.pickles import MODELS, PARAMETERS, TYPES
 
 ROOT = Path(__file__).parents[3]
 X = np.random.default_rng(0).normal(size=(18, 2))

@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 
 import marginkit as mk
-from formulations.programs import size
+from formulations.program import size
 from marginkit.testing import assert_kkt, assert_representer, assert_strong_duality
 
 random = np.random.default_rng(0)

@@ -1,0 +1,1 @@
+"""Paths along C, and cross-validation."""

@@ -1,0 +1,1 @@
+"""A margin model as the engine's problem, and the way back."""

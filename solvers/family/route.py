@@ -1,0 +1,265 @@
+"""The route of the family: every model with a loss, a penalty and linear constraints."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from formulations.data import checks
+from formulations.errors import InputError, NotCertifiedError
+from formulations.family import L1_ROWS, Point, Problem
+from formulations.kernels.standard import Polynomial
+from formulations.models.margin import MarginModel
+from formulations.nu import NuModel, NuRegression
+from formulations.program.model_program import ModelProgram
+from formulations.types import Array
+from solvers.clock import Clock
+from solvers.family import exchange
+from solvers.family.program_conditions import multiplier_condition, slack_condition
+from solvers.family.report import Answer, check, solution_of
+from solvers.family.solve import MarginSolve
+from solvers.native.engine import Native
+from solvers.proof.certificate import Certificate, Condition, objectives_apart
+from solvers.proof.duality import CENTRE_BEYOND
+from solvers.proof.feasible import SUM_NOISE
+from solvers.proof.representer import RepresenterCheck, measure_representer
+from solvers.results.solution import MarginSolution
+from solvers.routes.base import Given, Route, Solver, model_of
+from solvers.search import Search
+
+TINY = 1e-300
+
+
+class MarginRoute(Route):
+    @staticmethod
+    def takes(subject: Any, model: Any) -> bool:
+        return isinstance(model, MarginModel)
+
+    def solve(self, subject: Any, solver: Solver, search: Search, warm_start: Any) -> Any:
+        model = model_of(subject)
+        run = MarginSolve(model, search)
+        if isinstance(subject, ModelProgram):
+            assert not isinstance(solver, Native)
+            return run.solve_program(subject, solver)
+        try:
+            return run.solve_model(solver, warm_start)
+        except NotCertifiedError as error:
+            if model.penalty.ridge or not isinstance(model.kernel, Polynomial):
+                raise
+            # With no penalty the optimum may need a direction that K holds below its rounding.
+            with contextlib.suppress(InputError, NotCertifiedError):
+                explicit = model.replace(kernel=model.fitted_kernel.explicit())
+                return self.solve(explicit, solver, Search(search.tol, search.clock), None)
+            raise error
+
+    def check_kkt(self, subject: Any, given: Given, tol: float) -> Certificate:
+        model = model_of(subject)
+        for reading in _readings(subject, model, given):
+            answer = _completed(model, reading, tol)
+            certificate = check(model, *_as_point(model, answer), tol).certificate
+            if not certificate.ok:
+                break
+        if not isinstance(subject, ModelProgram):
+            return certificate
+        conditions = dict(certificate.conditions)
+        if subject.variables.keys() & {"xi", "z"}:
+            conditions["slacks"] = slack_condition(subject, model, certificate)
+        if certificate.ok:  # other multipliers can only be derived from a right answer
+            conditions["multipliers"] = multiplier_condition(subject, model, answer, certificate)
+        return replace(certificate, conditions=conditions)
+
+    def check_representer(self, subject: Any, given: Given, tol: float) -> RepresenterCheck:
+        model = model_of(subject)
+        if not (model.penalty.ridge or model.penalty.l1):
+            raise InputError(
+                "The representer theorem does not apply to the perceptron programme: it has no "
+                "penalty on w, so any part of w outside the data's span is optimal too."
+            )
+        answer = _answer(subject, model, given)
+        if answer.w is not None and (answer.beta is None or model.penalty.l1):
+            return check_span(model, answer.w, tol)
+        problem, point = _as_point(model, _completed(model, answer, tol))
+        return _measure(problem, point.w, None if model.penalty.l1 else point.beta, tol)
+
+    def both_sides(self, model: Any, solve: Callable[..., Any], solver: Any) -> tuple[Any, Any]:
+        primal, dual = model.primal(), model.dual()
+        return solve(primal, solver), solve(dual, solver)
+
+    def differences(self, first: Any, second: Any, tol: float) -> dict[str, Condition]:
+        """What two answers within `tol` of one optimum must share, with ‖w − w*‖² ≤ 2(P − D)."""
+        model = first.model or second.model
+        problem = model.problem()
+        ours, theirs = first.certificate, second.certificate
+        differences = {"objective": objectives_apart(ours, theirs, tol)}
+        scale = max(abs(ours.objective), abs(theirs.objective))
+        if not problem.ridge or scale == 0 or (ours.is_zero and theirs.is_zero):
+            return differences  # w is not unique, or both were shown to be 0
+
+        size, root = math.sqrt(2 * scale / problem.ridge), math.sqrt(tol)
+        differences["w"] = Condition(distance(model, first, second) / size, 2 * root)
+        present = model.data.weight > 0
+        change = (first.f - second.f) * present
+        if model.intercept:
+            freedom = max(high - low for low, high in (first.b_interval, second.b_interval))
+            change -= np.clip(change[present].mean(), -freedom, freedom) * present
+        centred, _ = problem.centred()
+        reach = size * centred.rows.features.diagonal[: model.data.n][present].max() ** 0.5
+        worst = int(np.abs(change).argmax())
+        typical = min(problem.unit, np.abs(first.f[present]).max())
+        residual = abs(change[worst]) / (typical + 2 * reach + TINY)
+        differences["f"] = Condition(float(residual), 2 * root, (worst,))
+        return differences
+
+
+def judged(model: MarginModel, given: Given, tol: float) -> MarginSolution:
+    """Anybody's answer as a solution, whose certificate may well fail."""
+    problem, point = _as_point(model, _completed(model, read_answer(given, model), tol))
+    solution = solution_of(model, problem, check(model, problem, point, tol))
+    return replace(solution, solver="the caller")
+
+
+def distance(model: MarginModel, first: Any, second: Any) -> float:
+    """‖w₁ − w₂‖ in feature space."""
+    if first.w is not None and second.w is not None and first.w.shape == second.w.shape:
+        return float(np.linalg.norm(first.w - second.w))
+
+    features = model.design()
+    change = np.zeros(features.n)
+    for sign, solution in ((1, first), (-1, second)):
+        coefficients = np.r_[solution.beta, solution.extra_beta][: features.n]
+        change[: len(coefficients)] += sign * coefficients
+    return math.sqrt(features.squared_norm(features.combine(change)))
+
+
+def check_span(model: MarginModel, w: Array, tol: float) -> RepresenterCheck:
+    """Whether w, as `model.design()` holds it, is a combination of the rows."""
+    features = model.design()
+    present = np.r_[model.data.weight, np.ones(features.n - model.data.n)] > 0
+    return measure_representer(features, np.flatnonzero(present), w, None, TINY, tol)
+
+
+def _measure(problem: Problem, w: Array, beta: Array | None, tol: float) -> RepresenterCheck:
+    features, present = problem.rows.features, problem.rows.terms.weight > 0
+    present[problem.sections.get(L1_ROWS, slice(0))] = False
+    floor = TINY
+    if beta is not None:  # the rounding of Φᵀβ is allowed for, which matters where w is near 0
+        features = problem.centred(CENTRE_BEYOND)[0].rows.features
+        size = float(np.abs(beta) @ np.sqrt(np.abs(features.diagonal)))
+        noise = SUM_NOISE**0.5 if problem.has_kernel and not w.any() else SUM_NOISE
+        floor += noise * size / math.sqrt(tol)
+    return measure_representer(features, np.flatnonzero(present), w, beta, floor, tol)
+
+
+def _answer(subject: Any, model: MarginModel, given: Given) -> Answer:
+    if isinstance(subject, MarginModel):
+        return read_answer(given, model)
+    return (
+        exchange.read(subject, model)
+        if isinstance(subject, ModelProgram)
+        else Answer.of(subject, model)
+    )
+
+
+def _readings(subject: Any, model: MarginModel, given: Given) -> Iterator[Answer]:
+    """The subject's answer. A solution holds α and β, and if they disagree, both are judged."""
+    yield (answer := _answer(subject, model, given))
+    if isinstance(subject, MarginSolution) and isinstance(subject.beta, np.ndarray):
+        alpha, twin = subject.alpha, subject.alpha_hat
+        implied = model.sign * alpha if twin is None else twin - alpha
+        if model.penalty.ridge and not np.array_equal(implied, subject.beta):
+            yield replace(answer, beta=subject.beta if model.has_explicit_features else implied)
+
+
+def read_answer(given: Given, model: MarginModel) -> Answer:
+    def by_row(name: str, values: Any) -> Array:
+        return checks.vector(name, values, model.data.n, finite=False)
+
+    beta, halves, w = None, None, None
+    if given.beta is not None and given.alpha is not None:
+        raise InputError("Give alpha= or beta=, not both.")
+    if (given.alpha_hat is not None) != (model.is_regression and given.alpha is not None):
+        raise InputError("alpha_hat goes with alpha, for a regression only: β = alpha_hat − alpha.")
+    if given.alpha_hat is not None:
+        halves = by_row("alpha", given.alpha), by_row("alpha_hat", given.alpha_hat)
+        beta = halves[1] - halves[0]
+    elif given.alpha is not None:
+        beta = model.sign * by_row("alpha", given.alpha)
+    elif given.beta is not None:
+        beta = by_row("beta", given.beta)
+    if given.w is not None:
+        if not model.has_explicit_features:
+            raise InputError("w: under this kernel w cannot be written down. Give beta=.")
+        size, values = model.features().size, np.ravel(given.w)
+        w = checks.vector("w", values, size, "there are {} features", finite=False)
+    elif beta is None:
+        raise InputError("There is no answer to check. Give alpha=, beta= or w=.")
+    elif not model.penalty.ridge:
+        if model.has_explicit_features:
+            raise InputError("w is needed: with no L2 penalty the multipliers do not give it.")
+        if given.beta is None:
+            raise InputError("beta is needed: with no L2 penalty alpha does not give f.")
+        w, beta = np.r_[beta, np.zeros(model.design().n - len(beta))], None
+    return Answer(w, beta, halves, {"b": _intercept(given, model)}, _prices(given, model))
+
+
+def _intercept(given: Given, model: MarginModel) -> float | None:
+    if given.b is None:
+        return None
+    b = float(checks.vector("b", np.ravel(given.b), 1, "there is {} intercept", finite=False)[0])
+    if b != 0 and not model.intercept:
+        raise InputError(f"b is {b:g}, but the model has intercept=False. Leave b out.")
+    return b
+
+
+def _prices(given: Given, model: MarginModel) -> dict[str, Array]:
+    if not isinstance(given.multipliers, Mapping | None):
+        raise InputError("multipliers must map each constraint's name to its shadow prices.")
+    prices = {}
+    for name, values in (given.multipliers or {}).items():
+        if name not in model.limits:
+            raise InputError(f"multipliers: {name!r} is not among {list(model.limits)}.")
+        size, counted = model.limits[name].size, "the constraint has {} entries"
+        prices[name] = checks.vector(name, np.ravel(values), size, counted, finite=False)
+        for entry in np.setdiff1d(np.flatnonzero(prices[name]), model.limits[name].entries):
+            raise InputError(f"multipliers: entry {entry} of {name!r} has no bound. Give it 0.")
+    return prices
+
+
+def _completed(model: MarginModel, answer: Answer, tol: float) -> Answer:
+    """The answer, with any missing multipliers taken from a solve of our own."""
+    # A ν form's two intercepts can be found one at a time, unless a constraint on f joins them.
+    joined = isinstance(model, NuModel) and any(part.on_values for part in model.limits.values())
+    joined = joined and model.family_intercepts(answer.intercepts) is None
+    if joined or answer.beta is None or answer.multipliers.keys() != model.limits.keys():
+        ours = Answer.of(_best_solution(model, tol), model)
+        beta = ours.beta if answer.beta is None else answer.beta
+        answer = replace(answer, beta=beta, multipliers={**ours.multipliers, **answer.multipliers})
+        if joined:
+            known = {name: v for name, v in answer.intercepts.items() if v is not None}
+            answer = replace(answer, intercepts={**ours.intercepts, **known})
+    if isinstance(model, NuRegression):
+        answer = replace(answer, halves=model.topped_up(answer.beta, answer.halves))
+    return answer
+
+
+def _as_point(model: MarginModel, answer: Answer) -> tuple[Problem, Point]:
+    problem = model.problem(split=answer.halves is not None)
+    point = answer.point(model, problem)
+    if len(point.b) == 2 and answer.intercepts.get("b") is not None:
+        point = point._replace(b=point.b + answer.intercepts["b"] - point.b.mean())
+    return problem, point
+
+
+def _best_solution(model: MarginModel, tol: float) -> MarginSolution:
+    try:
+        solution = MarginSolve(model, Search(min(tol / 100, 1e-8), Clock())).solve_model(None, None)
+    except NotCertifiedError as error:
+        if error.solution is None:
+            raise
+        solution = error.solution
+    return solution

@@ -1,0 +1,254 @@
+"""How a model of the family is solved: natively or through CVXPY, and checked either way."""
+
+from __future__ import annotations
+
+import math
+import operator
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from formulations.compute.blocks import view
+from formulations.errors import InputError, NotCertifiedError
+from formulations.family import Point, Problem, Rows
+from formulations.features import Explicit
+from formulations.models.margin import MarginModel
+from formulations.program.model_program import ModelProgram
+from formulations.program.size import require_room
+from formulations.types import EPS, Array
+from solvers.backends.adapters import Backend
+from solvers.backends.attempts import fastest_first, trials
+from solvers.backends.gram import with_gram
+from solvers.family import exchange
+from solvers.family.constant import Constant
+from solvers.family.contradiction import refute, refute_constraints
+from solvers.family.polish import polish, settled, snapped_to_bounds
+from solvers.family.report import Answer, check, folded, solution_of
+from solvers.family.steep import cleared
+from solvers.family.warm_start import starting_point
+from solvers.native.engine import DEFAULT_MEMORY, Native
+from solvers.native.systems import MOST_FEATURES
+from solvers.proof.duality import Checked
+from solvers.proof.reduction import Reduction
+from solvers.results.solution import MarginSolution
+from solvers.search import Search, absolute, rank, stake_of
+
+SMALLEST = 1e-150  # whose square is safely a float64
+LOST_MARGIN = (
+    "At this nu the margin is so thin that the kernel's float64 rounding hides it, as happens "
+    "when classes overlap. Use a larger nu, or a kernel that tells the rows further apart (a "
+    "larger gamma, on standardised X), or a model with a C."
+)
+
+
+class MarginSolve:
+    """One solve of one model."""
+
+    def __init__(self, model: MarginModel, search: Search, problem: Problem | None = None) -> None:
+        model.require_solvable()
+        self.model, self.search, self.problem = model, search, problem or model.problem()
+        self.checked: Checked | None = None
+        self._refuted, self._bound = False, -math.inf  # the highest that any answer proved
+        _require_range(self.problem)
+        if model.limits:
+            refute_constraints(model, self.problem)
+        if self.problem.capacity == np.inf and model.fitted_kernel.separates_all:
+            self._refute()  # only repeated points can clash, and they are quick to find
+
+    def solve_model(self, solver: Native | Backend | None, warm_start: Any) -> MarginSolution:
+        model, search = self.model, self.search
+        engine = solver if isinstance(solver, Native) else Native()
+        if not isinstance(solver, Backend) and engine.takes(self.problem):
+            self._natively(engine, warm_start)
+            hopeless = search.exhausted and search.rounding_matters  # for a back end too
+            hopeless |= self._margin_is_lost()
+            if solver or search.certified or search.over or hopeless or not self._fits_cvxpy():
+                return self._result()
+        elif isinstance(solver, Native):
+            raise InputError(
+                "solver: with no L2 penalty, the native engine needs explicit features, at most "
+                f'{MOST_FEATURES:,} of them. Use solver="auto".'
+            )
+        program = model.primal() if model.has_explicit_features else model.dual()
+        assert isinstance(program, ModelProgram)
+        self._through_cvxpy(program, solver if isinstance(solver, Backend) else None)
+        return self._result()
+
+    def solve_program(self, program: ModelProgram, solver: Backend | None) -> MarginSolution:
+        """The solution's `objective` is the Program's own: P, D, or the margin γ."""
+        values, duals = self._through_cvxpy(program, solver)
+        if not (solver or self.search.over or self.search.certified):
+            # Both forms have the one answer, and the other may be the better conditioned.
+            other = self.model.primal() if program.form == "dual" else self.model.dual()
+            assert isinstance(other, ModelProgram)
+            values, duals = {}, {}
+            self._through_cvxpy(other, None, f", from the {other.form}")
+        solution = self._result()
+        assert self.checked is not None
+        if values:  # a loss may have variables of its own, which only a back end can fill
+            exchange.fill(program, values, duals, solution.objective)
+        exchange.write(program, self.problem, self.checked, solution)
+        objective = solution.certificate.bound if program.form == "dual" else solution.objective
+        objective = 1 / solution.w_norm if program.form == "geometric" else objective
+        return replace(
+            solution,
+            objective=objective,
+            title=f"{solution.title}, {program.form}",
+            form=program.form,
+        )
+
+    def _natively(self, engine: Native, warm_start: Any) -> None:
+        problem = engine.prepared(self.problem)
+        if problem.has_kernel:  # the checker reads past a cache, but would read a copy of X
+            self.problem = problem
+        start = None if warm_start is None else starting_point(self.model, problem, warm_start)
+        try:
+            with np.errstate(all="ignore"):  # an overflow spoils an answer, and the checker sees it
+                for status, point in engine.candidates(problem, start, self.search):
+                    self._offer(engine.name, status, point)
+                    if self.search.over:
+                        return
+        except (ArithmeticError, np.linalg.LinAlgError) as error:
+            self.search.record(engine.name, f"error: {error}")
+
+    def _through_cvxpy(
+        self, program: ModelProgram, solver: Backend | None, note: str = ""
+    ) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Offer each back end's answers. Gives the last one's values and multipliers, by name."""
+        search, reduction, values, duals = (
+            self.search,
+            Reduction(with_gram(program.problem)),
+            {},
+            {},
+        )
+        for trial in trials(reduction.form, solver, fastest_first(reduction.form), search):
+            status, x, z = trial.scaling.back(trial.outcome)
+            if not trial.is_answer:
+                search.record(trial.solver, status + note)
+                self._refute()
+                continue
+            found, prices = reduction.values(x), reduction.multipliers(z)
+            values = {name: found[variable.id] for name, variable in program.variables.items()}
+            duals = {name: prices[part.id] for name, part in program.constraints.items()}
+            with np.errstate(all="ignore"):  # a failed run may leave anything
+                point = self._point(exchange.answer_of(program, self.model, values, duals))
+                self._polish_and_offer(trial.solver, status + note, point)
+        return values, duals
+
+    def _point(self, answer: Answer) -> Point:
+        model, problem = self.model, self.problem
+        if answer.beta is None:  # a smooth loss: the multipliers are its derivative
+            w, b, zeros = answer.point(model, problem, np.zeros(problem.rows.features.n))
+            beta = problem.rows.terms.respond(problem.rows.values(w, b), zeros, 1e100)[0]
+            answer = replace(answer, beta=folded(model, problem, beta)[: model.data.n])
+        return answer.point(model, problem)
+
+    def _polish_and_offer(self, solver: str, status: str, point: Point) -> None:
+        if all(np.isfinite(part).all() for part in point):
+            exact = polish(self.problem, point, DEFAULT_MEMORY, self.search.clock)
+            if exact is not None and self._offer(solver, status, exact):
+                return
+            point = snapped_to_bounds(self.problem, point)
+        self._offer(solver, status, point)
+
+    def _offer(self, solver: str, status: str, point: Point) -> bool:
+        """Check a point. True if it ends the search."""
+        model, problem, search = self.model, self.problem, self.search
+        checked = check(model, problem, settled(problem, point), search.tol)
+        if not checked.certificate.ok and (moved := cleared(problem, checked.point, checked.u)):
+            checked = min(checked, check(model, problem, moved, search.tol), key=_rank)
+        stake = family_stake(problem, checked)
+        self._bound = max(self._bound, checked.certificate.bound)
+        if self._may_be_constant(checked, stake) and not search.clock.expired:
+            constant = self._constant.proven_near(point.beta)
+            if constant and (proven := check(model, problem, constant, search.tol)).certificate.ok:
+                checked, stake, status = proven, math.inf, f"{status}, constant"
+        build = partial(solution_of, model, problem, checked)
+        finished = search.offer(solver, status, checked.certificate, build, stake)
+        if search.best and search.best[0] is checked.certificate:
+            self.checked = checked
+        if checked.certificate.gap > 0.1 and not (search.certified or search.clock.expired):
+            self._refute(point.beta)
+        return finished
+
+    @cached_property
+    def _constant(self) -> Constant:
+        return Constant(self.problem)
+
+    def _may_be_constant(self, checked: Checked, stake: float) -> bool:
+        """Whether the gap leaves room for w = 0, which is at least ½‖w‖² better if optimal."""
+        problem, certificate = self.problem, checked.certificate
+        if not (problem.ridge or problem.l1) or math.isnan(certificate.objective):
+            return False
+        if certificate.is_zero:
+            return True
+        excess = absolute(certificate, certificate.gap + certificate.rounding)
+        if stake > max(0.1 * abs(certificate.objective), 100 * excess):
+            return False
+        return problem.ridge * problem.squared_norm(checked.point.w) <= 4 * excess
+
+    def _refute(self, suspects: Array | None = None) -> None:
+        if not self._refuted:
+            self._refuted = True
+            refute(self.model, self.problem, suspects)
+
+    def _fits_cvxpy(self) -> bool:
+        try:
+            require_room(self.model.features())
+        except InputError:
+            return False
+        return not 1 / SMALLEST < self.problem.capacity < math.inf
+
+    def _result(self) -> MarginSolution:
+        try:
+            with np.errstate(all="ignore"):  # the best of a failed search may have overflowed
+                solution: MarginSolution = self.search.result()
+        except NotCertifiedError as error:
+            if error.reason != "limit" and self._margin_is_lost():
+                error.reason, error.args = "rounding", (LOST_MARGIN,)
+            raise
+        return solution
+
+    def _margin_is_lost(self) -> bool:
+        """Whether a ν form's optimum, −½‖w‖², is proven too small for a kernel sum to show."""
+        problem = self.problem
+        if not (problem.has_kernel and problem.has_free_margin):
+            return False
+        rounding = EPS * np.abs(problem.totals).sum() ** 2 * problem.radius_squared
+        return bool(-2 * self._bound * self.search.tol < rounding)
+
+
+def _require_range(problem: Problem) -> None:
+    """Refuse a problem whose squares underflow, where any w would look like 0."""
+    features = problem.rows.features
+    vanishing = features.diagonal.max() < SMALLEST**2
+    if vanishing and isinstance(features, Explicit) and abs(features.matrix).max() > 0:
+        raise InputError(f"X: its entries are all below {SMALLEST:g} in size. Standardise X.")
+    if (size := problem.beta_unit * problem.radius_squared**0.5) < SMALLEST:
+        raise InputError(
+            f"C and X give w a size of about {size:.0e}, and float64 cannot square a number "
+            f"below {SMALLEST:g}. Raise C, nu or the weights, or standardise X."
+        )
+
+
+def _rank(checked: Checked) -> tuple[bool, float]:
+    return rank(checked.certificate)
+
+
+def family_stake(problem: Problem, checked: Checked) -> float:
+    """What w decides of the objective: its penalty, and its part in the data's rows."""
+    (w, b, beta), data = checked.point, problem.data_rows
+    values = view(_without_intercepts, problem.bare, checked.u, b, data)
+    stake = stake_of(view(operator.getitem, beta, data), values)
+    if budget := problem.totals.sum():
+        # One class: most of ‖w‖² may be common to all rows, and only their order decides.
+        weight = problem.rows.terms.weight[data]
+        return stake + stake_of(weight * (budget / weight.sum()), values)
+    penalty = problem.ridge * problem.squared_norm(w) + problem.l1 * float(np.abs(w).sum())
+    return stake + penalty
+
+
+def _without_intercepts(rows: Rows, u: Array, b: Array, data: slice) -> Array:
+    return np.asarray(u - b @ rows.A)[data]

@@ -1,0 +1,1 @@
+"""Solutions, prediction and saving."""

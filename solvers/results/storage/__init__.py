@@ -1,0 +1,5 @@
+"""Solutions as files, and as pickles."""
+
+from solvers.results.storage import pickles
+
+pickles.register()

@@ -1,0 +1,118 @@
+"""The saved file: a ZIP archive of one JSON manifest and some .npy arrays."""
+
+from __future__ import annotations
+
+import json
+import os
+import secrets
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+from numpy.lib.format import read_array, write_array
+
+from formulations.errors import InputError
+from formulations.predictor import Predictor
+from formulations.types import Array
+from solvers.results.program import ProgramSolution
+from solvers.results.solution import Solution
+from solvers.results.storage.records import VERSION, decode, encode
+
+FORMAT, MANIFEST = "marginkit solution", "manifest.json"
+
+
+def save(solution: Solution, path: str | os.PathLike[str]) -> None:
+    """Write the solution to `path`. If that fails, whatever was there is untouched."""
+    arrays: dict[str, Array] = {}
+
+    def store(array: Array) -> str:
+        arrays[name := f"arrays/{len(arrays)}.npy"] = array
+        return name
+
+    manifest = {"format": FORMAT, "version": VERSION, "solution": encode(solution, store)}
+    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+        archive.writestr(zipfile.ZipInfo(MANIFEST), json.dumps(manifest, indent=1, allow_nan=False))
+        for name, array in arrays.items():
+            with archive.open(name, "w", force_zip64=True) as member:
+                write_array(member, array, allow_pickle=False)
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
+    """A new file, which takes the place of `path` once it is whole and on the disk."""
+    target = Path(os.path.realpath(path))
+    if target.exists() and not target.is_file():
+        raise InputError(f"{path} is a folder or a device. Give the name of a file.")
+    draft = target.with_name(f".marginkit-{secrets.token_hex(8)}.tmp")
+    try:
+        with draft.open("xb") as file:
+            if target.exists():
+                draft.chmod(target.stat().st_mode)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    except OSError as error:
+        error.filename = os.fspath(path)  # the user has never heard of the draft
+        raise
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """The solution that `solution.save(path)` wrote. No code from the file is run."""
+    with open(path, "rb") as file:
+        try:
+            with zipfile.ZipFile(file) as archive:
+                manifest = json.loads(_open(archive, MANIFEST).read())
+                if manifest["format"] != FORMAT or manifest["version"] < 1:
+                    raise ValueError("it is another format")
+                if manifest["version"] <= VERSION:
+                    return _usable(decode(manifest["solution"], lambda n: _array(archive, n)))
+        except Exception as error:  # damage can surface as nearly any error of the parsers
+            raise InputError(
+                f"{path} is damaged, or is not a saved solution ({type(error).__name__}: {error}). "
+                "Copy it again, or solve and save again."
+            ) from error
+    raise InputError(
+        f"{path} is in version {manifest['version']} of the format, and this marginkit reads up to "
+        f"version {VERSION}. Upgrade to a newer marginkit."
+    )
+
+
+def _open(archive: zipfile.ZipFile, name: str) -> IO[bytes]:
+    # With nothing to inflate, loading takes memory in proportion to the file's size.
+    if archive.getinfo(name).compress_type != zipfile.ZIP_STORED:
+        raise ValueError(f"{name} is compressed")
+    return archive.open(name)
+
+
+def _array(archive: zipfile.ZipFile, name: str) -> Array:
+    with _open(archive, name) as member:
+        array: Array = read_array(member, allow_pickle=False)
+        if member.read(1):  # reaching the end is also what tests the checksum
+            raise ValueError(f"{name} is longer than its array")
+    return array
+
+
+def _usable(solution: Any) -> Solution:
+    """The solution, if its parts fit together: compiled code does not check its bounds."""
+    if not isinstance(solution, Solution):
+        raise ValueError("it holds something else")
+    usable: Solution = solution
+    for predictor in (solution.predictor, *getattr(solution, "functions", {}).values()):
+        if predictor is not None or not isinstance(solution, ProgramSolution):
+            _require_matching(predictor)
+    return usable
+
+
+def _require_matching(predictor: Predictor) -> None:
+    inner: Any = predictor.kernel
+    while hasattr(inner, "kernel") and not hasattr(inner, "landmarks"):
+        inner = inner.kernel
+    sets = [(predictor.points, predictor.coefficients)] if predictor.points is not None else []
+    sets += [(inner.landmarks, inner.inverse_factor)] if hasattr(inner, "landmarks") else []
+    if any(rows.shape != (len(weights), predictor.schema.width) for rows, weights in sets):
+        raise ValueError("its arrays do not match in shape")

@@ -1,5 +1,0 @@
-"""Solutions as files, and as pickles."""
-
-from solvers.storage import pickles
-
-pickles.register()
