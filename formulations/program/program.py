@@ -139,5 +139,7 @@ def dualised(program: Program, reserved: Iterable[str] = ()) -> tuple[Program, D
     symbols = parts.all_symbols(program.constraints, program.multipliers)
     objective, constraints = program.problem.objective, program.constraints
     taken = [*program.parameters, *reserved]
-    found = Dual(Lagrangian(objective, constraints, symbols, program.variables, taken))
+    # KLDA also lists expressions among its variables.
+    variables = {name: x for name, x in program.variables.items() if isinstance(x, cp.Variable)}
+    found = Dual(Lagrangian(objective, constraints, symbols, variables, taken))
     return Program(found.objective, found.constraints, found.symbols, title="The dual"), found

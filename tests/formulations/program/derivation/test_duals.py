@@ -195,6 +195,14 @@ def test_the_dual_follows_its_parameters_down_to_zero(loss, first):
         assert optimum(dual) == pytest.approx(optimum(primal), abs=1e-6)
 
 
+@pytest.mark.filterwarnings("ignore:.*DPP")
+@pytest.mark.parametrize("kernel", ["linear", RBF])
+def test_kldas_primal_has_a_dual(kernel):
+    steps = mk.derive(mk.KLDA(X, y, kernel=kernel))
+    assert "4. The dual" in repr(steps)
+    assert optimum(steps.dual) == pytest.approx(optimum(steps.primal), rel=1e-6)
+
+
 def test_a_variant_has_a_dual():
     primal = mk.SoftMargin(X, y).primal()
     variant = primal.modified(constraints={"short": cp.norm1(primal.variables["w"]) <= 0.5})
