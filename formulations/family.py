@@ -19,7 +19,7 @@ import numpy as np
 
 from formulations.compute import matrices
 from formulations.compute.blocks import total, view
-from formulations.features import Explicit, Features, Implicit
+from formulations.features import Explicit, Features
 from formulations.terms import Terms
 from formulations.types import EPS, Array
 
@@ -126,7 +126,7 @@ class Problem:
 
     @property
     def has_kernel(self) -> bool:
-        return isinstance(self.rows, Rows) and isinstance(self.rows.features, Implicit)
+        return isinstance(self.rows, Rows) and not self.rows.features.is_explicit
 
     @property
     def has_free_margin(self) -> bool:
@@ -165,7 +165,7 @@ def _weighted_norms(rows: Rows, data: slice) -> tuple[float, float]:
 
 def _column_moments(rows: Rows, data: slice) -> tuple[float, Array, Array]:
     weight = np.zeros(rows.features.n)
-    if not isinstance(rows.features, Explicit):
+    if not rows.features.is_explicit:
         return 1.0, np.zeros(1), np.zeros(1)
     step = max(1, len(weight) // 4096)  # any centre near the mean will do
     chosen = np.flatnonzero(rows.terms.weight[data])[::step]
@@ -175,5 +175,6 @@ def _column_moments(rows: Rows, data: slice) -> tuple[float, Array, Array]:
 
 
 def _shifted(rows: Rows, centre: Array) -> Rows:
-    assert isinstance(rows.features, Explicit)
-    return rows._replace(features=rows.features.shifted(centre, rows.A.sum(axis=0)))
+    return rows._replace(
+        features=Explicit(rows.features.matrix).shifted(centre, rows.A.sum(axis=0))
+    )

@@ -9,6 +9,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 import scipy.sparse as sp
@@ -21,6 +22,7 @@ from formulations.kernels import span
 from formulations.kernels.base import Kernel
 from formulations.kernels.definite import nearest_psd, spectral_factor
 from formulations.kernels.gram import Gram
+from formulations.kernels.standard import Linear
 from formulations.kernels.stored import Stored
 from formulations.types import EPS, Array, Matrix
 
@@ -28,6 +30,34 @@ from formulations.types import EPS, Array, Matrix
 class Features(ABC):
     n: int  # rows
     size: int  # of a weight vector
+    is_explicit: ClassVar[bool]
+
+    @property
+    @abstractmethod
+    def matrix(self) -> Matrix:
+        """Φ itself, which only explicit features have."""
+
+    @property
+    @abstractmethod
+    def entries(self) -> int:
+        """The stored entries of Φ, or those of K."""
+
+    @property
+    def amplification(self) -> float:
+        """The relative error of an entry, in units of rounding."""
+        return 1.0
+
+    @abstractmethod
+    def lines(self, rows: Array) -> Array:
+        """K[rows]."""
+
+    @abstractmethod
+    def kernel_matrix(self) -> Array:
+        """All of K, as a new array."""
+
+    @abstractmethod
+    def implicit(self) -> Implicit:
+        """The same rows, read through K."""
 
     @abstractmethod
     def values(self, w: Array) -> Array:
@@ -70,13 +100,56 @@ class Features(ABC):
         """The same rows read from the user's data and kernel, with nothing that a solver kept."""
         return self
 
+    def fresh(self) -> Features:
+        """The same rows, for another solve."""
+        return self
+
+    def cached(self, memory: float) -> Features:
+        """The same features, keeping up to `memory` bytes of K if they are read through it."""
+        return self
+
+    def stored(self, memory: float) -> Features:
+        """The same features, with K for just these rows in memory if it is read and fits."""
+        return self
+
+    def compressed(self) -> Features:
+        """The same features, as a sparse matrix if that is much faster to read."""
+        return self
+
 
 class Explicit(Features):
     """Φ as a dense or sparse matrix."""
 
+    is_explicit = True
+
     def __init__(self, matrix: Matrix) -> None:
-        self.matrix = matrix
+        self._matrix = matrix
         self.n, self.size = matrix.shape
+
+    @property
+    def matrix(self) -> Matrix:
+        return self._matrix
+
+    @property
+    def entries(self) -> int:
+        return int(self.matrix.size)
+
+    def lines(self, rows: Array) -> Array:
+        X = self.matrix
+        if matrices.is_dense(X):
+            return np.asarray(X[rows] @ X.T)
+        return np.array([self.values(X[[row]].toarray()[0]) for row in rows])
+
+    def kernel_matrix(self) -> Array:
+        X = self.matrix
+        return X @ X.T if matrices.is_dense(X) else self.implicit().kernel_matrix()
+
+    def implicit(self) -> Implicit:
+        return Implicit(Linear().gram(self.matrix, self.matrix), self.diagonal)
+
+    def compressed(self) -> Explicit:
+        mostly_zero = matrices.is_mostly_zero(self.matrix)
+        return Explicit(matrices.compressed(self.matrix)) if mostly_zero else self
 
     def __sizeof__(self) -> int:
         """Dask goes by this when it decides what to spill."""
@@ -136,6 +209,8 @@ class Implicit(Features):
     place of `gram`, so a checker reads `original()`. A solver's own matrix has no `source`.
     """
 
+    is_explicit = False
+
     def __init__(
         self, gram: Gram, norms: Array, points: Array | None = None, source: Source | None = None
     ) -> None:
@@ -156,6 +231,21 @@ class Implicit(Features):
         gram = kernel.gram(X, X)
         return cls(gram, diagonal, source=Source(kernel, X, gram))
 
+    @property
+    def matrix(self) -> Matrix:
+        raise TypeError("These features are known only through their kernel.")
+
+    @property
+    def entries(self) -> int:
+        return self.n**2
+
+    @property
+    def amplification(self) -> float:
+        return self.gram.amplification
+
+    def implicit(self) -> Implicit:
+        return self
+
     def fresh(self, gram: Gram | None = None) -> Implicit:
         points = None if self._whole else self.points
         return Implicit(gram or self.gram, self._norms, points, self.source)
@@ -169,7 +259,6 @@ class Implicit(Features):
         self._last, self._summed = other._last, other._summed
 
     def cached(self, memory: float) -> Implicit:
-        """The same features, keeping up to `memory` bytes of K."""
         if isinstance(self.gram, Stored):
             return self
         cached = self.fresh(Stored.cache(self.gram, memory))
@@ -241,18 +330,15 @@ class Implicit(Features):
         return float(min(sizes.sum() ** 2, independent))
 
     def lines(self, rows: Array) -> Array:
-        """K[rows]."""
         return self._own_columns.lines(self.points[rows])
 
-    def matrix(self) -> Array:
-        """All of K."""
+    def kernel_matrix(self) -> Array:
         return self._own_columns.lines(self.points)
 
     def stored(self, memory: float) -> Implicit:
-        """The same features with K for just these rows in memory, if it fits."""
         if 8 * self.n**2 > memory:
             return self
-        gram = Stored.given(self.matrix(), self.gram.amplification)
+        gram = Stored.given(self.kernel_matrix(), self.gram.amplification)
         return Implicit(gram, self.diagonal)
 
     def factor(self) -> Factor:
@@ -260,6 +346,6 @@ class Implicit(Features):
 
         L lacks what is below float64's rounding, and the negative part of a rounded matrix.
         """
-        K, errors = self.matrix(), self.errors
+        K, errors = self.kernel_matrix(), self.errors
         K = nearest_psd(K, errors) if errors.any() else K
         return Factor.of(K, EPS * self.gram.amplification)

@@ -19,7 +19,7 @@ from formulations.compute.qr import fold_rows
 from formulations.compute.threads import parallel_map, pieces
 from formulations.data.dataset import Dataset
 from formulations.errors import InputError
-from formulations.features import Explicit, Features, Implicit
+from formulations.features import Features
 from formulations.types import EPS, Array, Matrix
 
 MOST_ROWS = 10_000  # under a kernel: two matrices of 800 MB
@@ -73,7 +73,6 @@ class Scatter(ABC):
         require_size(features, data)
         scatter: Scatter
         if _is_tall(features, data):
-            assert isinstance(features, Explicit)
             scatter = OverFeatures(features, Classes(data))
         else:
             scatter = OverRows(features, Classes(data))
@@ -134,7 +133,7 @@ class OverRows(Scatter):
         parallel_map(centre, pieces(len(K), 100 * len(K)))
         lengths = np.sqrt(np.abs(features.diagonal[rows]))
         typical = np.average(lengths, weights=classes.weight[rows])
-        amplification = features.gram.amplification if isinstance(features, Implicit) else 1.0
+        amplification = features.amplification
         self.within = K
         self.between = self._between(means * root, root * lengths * typical, amplification)
 
@@ -142,7 +141,7 @@ class OverRows(Scatter):
         return self._spread @ z
 
     def weights(self, z: Any) -> Any:
-        if isinstance(self.features, Explicit):
+        if self.features.is_explicit:
             return self.features.matrix.T @ self.beta(z)
         return self.beta(z)
 
@@ -150,7 +149,6 @@ class OverRows(Scatter):
         return np.asarray(self._gather @ beta)
 
     def from_weights(self, w: Array) -> Array:
-        assert isinstance(self.features, Explicit)
         rows = self._spread.T @ self.features.matrix
         if matrices.is_dense(rows):
             return np.asarray(np.linalg.lstsq(rows.T, w)[0])
@@ -164,7 +162,7 @@ class OverFeatures(Scatter):
     Pivoting orders z by scale, so that columns in very different units cost no accuracy.
     """
 
-    def __init__(self, features: Explicit, classes: Classes) -> None:
+    def __init__(self, features: Features, classes: Classes) -> None:
         super().__init__(features, classes)
         self._matrix = features.matrix
         means = classes.means(features.matrix)
@@ -214,9 +212,8 @@ class OverFeatures(Scatter):
 
 def kernel_matrix(features: Features) -> Array:
     """All of K, as a new array."""
-    if isinstance(features, Implicit):
-        return features.matrix()
-    assert isinstance(features, Explicit)
+    if not features.is_explicit:
+        return features.kernel_matrix()
     X, K = features.matrix, np.empty((features.n, features.n))
 
     def fill(rows: slice) -> None:
@@ -228,7 +225,7 @@ def kernel_matrix(features: Features) -> Array:
 
 def _is_tall(features: Features, data: Dataset) -> bool:
     most = min(int(np.count_nonzero(data.weight)), MOST_FEATURES)
-    return isinstance(features, Explicit) and features.size <= most
+    return features.is_explicit and features.size <= most
 
 
 def require_size(features: Features, data: Dataset) -> None:

@@ -12,7 +12,7 @@ from formulations.compute import matrices
 from formulations.data import checks
 from formulations.display import Statement
 from formulations.errors import InputError
-from formulations.features import Explicit, Implicit
+from formulations.features import Explicit
 from formulations.hard_margin import HardMargin
 from formulations.models.base import Model
 from formulations.program import options
@@ -72,10 +72,7 @@ class ZeroOneMargin(Model):
     def points(self) -> Matrix:
         """φ(x) for those rows. Under a kernel they are the rows of L, where K = LLᵀ."""
         features = self.features().take(self.rows)
-        if isinstance(features, Implicit):
-            return features.factor().L
-        assert isinstance(features, Explicit)
-        return features.matrix
+        return features.matrix if features.is_explicit else features.implicit().factor().L
 
     @cached_property
     def coordinates(self) -> Array:

@@ -139,8 +139,7 @@ class Model(Stated):
         """Φ for the training rows, for one solve or check."""
         if self.is_spread:
             raise InputError("X: this needs the rows in memory. Pass X.compute(), or use solve.")
-        features = self.embedding
-        return features.fresh() if isinstance(features, Implicit) else features
+        return self.embedding.fresh()
 
     def title(self) -> str:
         shown = {name: getattr(self, name) for name in _settings(type(self))}

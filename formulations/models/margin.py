@@ -268,8 +268,7 @@ class MarginModel(Model):
         """Φ for the data, and below it for each constraint."""
         if not self.limits:
             return self.features()
-        features = self._constrained_features
-        return features if isinstance(features, Explicit) else features.take(np.arange(features.n))
+        return self._constrained_features.fresh()
 
     def problem(self, *, split: bool = False) -> Problem:
         """The model in the family's form. With `split`, α and α̂ of a regression get a row each."""
@@ -300,7 +299,6 @@ class MarginModel(Model):
         features, terms, A = rows
         parts = {name: (part.terms(), part.on_values) for name, part in self.limits.items()}
         if l1 := self.penalty.l1:
-            assert isinstance(features, Explicit)
             parts[L1_ROWS] = Terms.of(features.size, -l1, l1), False
             features = Explicit(matrices.stack([features.matrix, sp.eye_array(features.size)]))
         start = len(terms.lower)
@@ -326,7 +324,6 @@ class MarginModel(Model):
 
         Much narrower, and Newton's method would find the zeros of w one step at a time.
         """
-        assert isinstance(features, Explicit)
         shares = np.pad(weight / weight.sum(), (0, features.n - len(weight)))
         squares = matrices.combine_squares(features.matrix, shares)
         scales, radius = np.sqrt(np.where(squares > 0, squares, 1.0)), squares.sum() ** 0.5 or 1.0

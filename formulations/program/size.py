@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from formulations.errors import InputError
-from formulations.features import Explicit, Features
+from formulations.features import Features
 
 MOST_ENTRIES = 25_000_000  # 5,000 rows under a kernel; CVXPY takes some 200 bytes for each
 ENTRIES_PER_ROW = 12  # what a row's slacks and constraints take
@@ -14,7 +14,7 @@ ENTRIES_PER_ROW = 12  # what a row's slacks and constraints take
 def require_room(features: Features) -> None:
     """Refuse a problem that is too big for CVXPY, before anything is allocated."""
     n = features.n
-    entries = features.matrix.size + ENTRIES_PER_ROW * n if isinstance(features, Explicit) else n**2
+    entries = features.entries + ENTRIES_PER_ROW * n * features.is_explicit
     if entries > MOST_ENTRIES:
         raise InputError(
             f"X: as a CVXPY problem, these {n:,} rows need a matrix of {entries:,} entries, and "

@@ -12,7 +12,6 @@ from formulations.compute.threads import using_threads
 from formulations.data import checks
 from formulations.display import Table, Tabular
 from formulations.errors import InputError, NotCertifiedError
-from formulations.features import Implicit
 from formulations.kernels.gram import Gram
 from formulations.models.margin import MarginModel
 from formulations.types import Array
@@ -116,7 +115,8 @@ def follow(
                 previous = solve(at, solver or "auto", tol, clock.time_left, previous, False)
             else:
                 problem = at.problem()
-                if isinstance(own := problem.rows.features, Implicit):
+                if problem.has_kernel:
+                    own = problem.rows.features.implicit()
                     # One instance all along, for its cached lines and its last product.
                     problem = problem.with_features(features or own.fresh(gram))
                 run = MarginSolve(at, search, problem)

@@ -18,7 +18,6 @@ from formulations.compute.threads import on_cluster, spread_map, using_threads
 from formulations.data import checks
 from formulations.display import Table, Tabular
 from formulations.errors import InputError, NotCertifiedError
-from formulations.features import Implicit
 from formulations.kernels.base import Kernel
 from formulations.kernels.gram import Gram
 from formulations.kernels.standard import RBF, Linear
@@ -156,8 +155,7 @@ def _squared_distances(X: Any) -> Array:
 
 
 def _stored(model: MarginModel, distances: Array | None, single: bool) -> Gram:
-    features, kernel = model.features(), model.fitted_kernel
-    assert isinstance(features, Implicit)
+    features, kernel = model.features().implicit(), model.fitted_kernel
     gram = features.gram
     if isinstance(gram, Stored):
         return gram
@@ -165,7 +163,7 @@ def _stored(model: MarginModel, distances: Array | None, single: bool) -> Gram:
         K = np.multiply(distances, -float(kernel.gamma))
         np.exp(K, out=K)
     else:
-        K = features.matrix()
+        K = features.kernel_matrix()
     stored = Stored.given(K, amplification=gram.amplification)
     return stored.with_single() if single else stored
 

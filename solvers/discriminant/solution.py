@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from formulations.features import Explicit
 from formulations.klda import KLDA
 from formulations.predictor import Predictor
 from formulations.scatter import Scatter
@@ -61,7 +60,7 @@ def _scores(projections: Array, centroids: Array) -> Array:
 def project(model: KLDA, w: Array) -> Array:
     """Φw on the training rows, computed from the data, for each column of w."""
     features = model.features()
-    if isinstance(features, Explicit):
+    if features.is_explicit:
         return np.asarray(features.matrix @ w)
     return Predictor.of(model, w, 0.0).evaluate(model.data.X)
 

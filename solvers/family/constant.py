@@ -14,7 +14,6 @@ from scipy.linalg import solve_triangular
 
 from formulations.compute import matrices
 from formulations.family import L1_ROWS, Point, Problem
-from formulations.features import Explicit, Implicit
 from formulations.models.margin import MarginModel
 from formulations.nu import NuMargin, OneClass
 from formulations.terms import Terms
@@ -98,7 +97,7 @@ def _excess(problem: Problem, beta: Array) -> float:
     """The largest entry of Φᵀβ, of Kβ under a kernel, or of Aβ − totals, over its rounding."""
     features, _, A = problem.rows
     size = np.abs(beta).sum()
-    if isinstance(features, Explicit):
+    if features.is_explicit:
         left = features.combine(beta)
         noise = SUM_NOISE * np.sqrt(size * matrices.combine_squares(features.matrix, np.abs(beta)))
     else:
@@ -116,14 +115,13 @@ def _projected(problem: Problem, beta: Array) -> Array:
     if len(free) == 0 or (not problem.has_kernel and features.size > MOST_UNKNOWNS):
         return beta
     Phi: Matrix
-    if isinstance(features, Implicit):
+    if not features.is_explicit:
         free = free[np.argsort(-room[free], kind="stable")[:MOST_UNKNOWNS]]
-        Phi, pivots = features.take(free).factor()
+        Phi, pivots = features.implicit().take(free).factor()
         if len(pivots) == 0:
             return beta
         w = solve_triangular(Phi[pivots], features.product(beta)[free[pivots]], lower=True)
     else:
-        assert isinstance(features, Explicit)
         Phi, w = matrices.take(features.matrix, free), features.combine(beta)
     Z, room = matrices.stack([Phi.T, A[:, free]]), room[free] / room.max()
     gram = matrices.dense((Z * room) @ Z.T)

@@ -12,7 +12,6 @@ import numpy as np
 from formulations.compute import matrices
 from formulations.errors import InputError, NotSeparableError
 from formulations.family import Problem
-from formulations.features import Explicit, Implicit
 from formulations.models.margin import MarginModel
 from formulations.types import EPS, Array
 
@@ -100,10 +99,10 @@ def _farkas(model: MarginModel, problem: Problem, rows: Array) -> Array | None:
 def _features(model: MarginModel, problem: Problem, rows: Array) -> tuple[Array, Array]:
     """As many of the rows as fit, with dense features in which the same hulls meet."""
     features, kernel = problem.rows.features, model.fitted_kernel
-    if isinstance(features, Explicit):
+    if features.is_explicit:
         rows = rows[: int(max(MOST_ENTRIES / features.size, MOST_ENTRIES**0.5))]
         return rows, features.take(rows).span()
-    assert isinstance(features, Implicit)
+    features = features.implicit()
     if kernel.separates_all:
         # Only equal points can meet, so a feature for each repeated point is enough.
         assert features.source is not None

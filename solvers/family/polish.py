@@ -12,7 +12,6 @@ import numpy as np
 import scipy.sparse as sp
 
 from formulations.family import L1_ROWS, Point, Problem
-from formulations.features import Explicit, Implicit
 from formulations.nu import top_up
 from formulations.types import EPS, Array
 from solvers.clock import Clock, OutOfTimeError
@@ -79,8 +78,8 @@ def untangled(problem: Problem, beta: Array) -> Array:
     ν-SVR has a row for α and one for α̂ at each point. Once ε is 0 only their difference counts,
     so they drift, and clipping one alone would change f. The unspent budget is spread evenly.
     """
-    features, terms, A = problem.rows
-    assert isinstance(features, Implicit)
+    _, terms, A = problem.rows
+    features = problem.rows.features.implicit()
     n = len(beta[problem.data_rows]) // 2
     if len(A) != 2 or not np.array_equal(features.points[:n], features.points[n : 2 * n]):
         return beta
@@ -178,7 +177,6 @@ def settled(problem: Problem, point: Point) -> Point:
 def _held_by_a_bound(problem: Problem, beta: Array) -> Array:
     """The value of each wⱼ that a bound with a non-zero multiplier fixes, and NaN elsewhere."""
     features, terms, A = problem.rows
-    assert isinstance(features, Explicit)
     rows = np.flatnonzero(terms.hard & (beta != 0) & ~A.any(axis=0))
     rows = rows[rows >= problem.data_rows.stop]
     active, held = sp.csr_array(features.matrix[rows]), np.full(features.size, np.nan)

@@ -13,7 +13,6 @@ import numpy as np
 from formulations.compute.blocks import view
 from formulations.errors import InputError, NotCertifiedError
 from formulations.family import Point, Problem, Rows
-from formulations.features import Explicit
 from formulations.models.margin import MarginModel
 from formulations.program.model_program import ModelProgram
 from formulations.program.size import require_room
@@ -224,7 +223,7 @@ def _require_range(problem: Problem) -> None:
     """Refuse a problem whose squares underflow, where any w would look like 0."""
     features = problem.rows.features
     vanishing = features.diagonal.max() < SMALLEST**2
-    if vanishing and isinstance(features, Explicit) and abs(features.matrix).max() > 0:
+    if vanishing and features.is_explicit and abs(features.matrix).max() > 0:
         raise InputError(f"X: its entries are all below {SMALLEST:g} in size. Standardise X.")
     if (size := problem.beta_unit * problem.radius_squared**0.5) < SMALLEST:
         raise InputError(

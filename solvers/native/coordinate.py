@@ -16,7 +16,6 @@ import numpy as np
 from formulations.compute import matrices
 from formulations.compute.compiler import compiled_in_order, prefetch
 from formulations.family import Point, Problem
-from formulations.features import Explicit
 from formulations.terms import ABSOLUTE, ENTROPY, LOWER, QUADRATIC, TARGET, UPPER, WEIGHT
 from formulations.types import Array
 from solvers.clock import Clock
@@ -47,7 +46,6 @@ class CoordinateDescent:
     def candidates(self, tol: float) -> Iterator[Point]:
         """Answers, each tighter than the last. The final one may be far off: see `stalled`."""
         problem, (features, terms, A) = self.problem, self.problem.rows
-        assert isinstance(features, Explicit)
         X, aim, violation = features.matrix, 0.9 * tol, math.inf
         live = np.flatnonzero(terms.lower < terms.upper)
         rows, excess = live.copy(), A @ self.records[:, BETA] - problem.totals

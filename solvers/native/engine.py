@@ -10,8 +10,6 @@ from formulations.compute import matrices
 from formulations.data import checks
 from formulations.errors import InputError
 from formulations.family import CENTRE_BEYOND, Point, Problem, Rows
-from formulations.features import Explicit, Implicit
-from formulations.kernels.standard import Linear
 from formulations.kernels.stored import CACHE_ABOVE
 from formulations.types import Array
 from solvers.clock import Clock
@@ -68,12 +66,10 @@ class Native:
         if not isinstance(problem.rows, Rows):
             return problem
         features = problem.rows.features
-        if isinstance(features, Explicit):
-            if matrices.is_mostly_zero(features.matrix):
-                return problem.with_features(Explicit(matrices.compressed(features.matrix)))
-            return problem
-        assert isinstance(features, Implicit)
-        n, cost = features.n, features.gram.cost
+        if features.is_explicit:
+            compressed = features.compressed()
+            return problem if compressed is features else problem.with_features(compressed)
+        n, cost = features.n, features.implicit().gram.cost
         costly = cost > CACHE_ABOVE and 8 * n * n < self.memory * cost / 25
         if costly or ONE_BLOCK < n <= GROWING_ROWS or not _suits_smo(problem):
             return problem.with_features(features.cached(self.memory / 2))
@@ -133,7 +129,7 @@ class Native:
                     yield f"{note}, polished", exact
             if last_resort and (problem.has_kernel or run.gap <= 0.1):
                 start = last_resort[1]
-            if isinstance(features, Implicit):
+            if not features.is_explicit:
                 problem = problem.with_features(features.cached(memory))
         yield from _by_newton(problem, start, search, memory)
         if last_resort:
@@ -164,9 +160,7 @@ def _polished(
     problem: Problem, point: Point, memory: float, clock: Clock, budget: float
 ) -> Point | None:
     """The polish, if the problem is small or each of its factors costs under `budget`."""
-    features = problem.rows.features
-    entries = features.matrix.size if isinstance(features, Explicit) else features.n**2
-    if entries <= POLISH_ENTRIES:
+    if problem.rows.features.entries <= POLISH_ENTRIES:
         return polish(problem, point, memory, clock)
     return polish(problem, point, memory, clock, budget / 10, guesses=5) if budget else None
 
@@ -177,7 +171,7 @@ def _first_order(
     if not (isinstance(problem.rows, Rows) and _suits_smo(problem)):
         return None
     features = problem.rows.features
-    if not isinstance(features, Explicit):
+    if not features.is_explicit:
         return WorkingSet(problem, beta, clock, memory)
     X, (n, d) = features.matrix, features.matrix.shape
     if problem.sections:
@@ -185,7 +179,7 @@ def _first_order(
     if not matrices.is_dense(X) and n > SMALL:
         return CoordinateDescent(problem, beta, clock)
     if n <= max(SMALL, 2 * d):
-        dual = Implicit(Linear().gram(X, X), features.diagonal).cached(memory)
+        dual = features.implicit().cached(memory)
         return WorkingSet(problem.with_features(dual), beta, clock, memory)
     return None
 

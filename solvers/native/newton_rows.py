@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from formulations.family import Rows
-from formulations.features import Explicit
 from formulations.terms import WEIGHT, Terms
 from formulations.types import Array
 from solvers.family.steep import hardened
@@ -37,7 +36,7 @@ class Survey(NamedTuple):
 
 def census(rows: Rows) -> tuple[int, int, int, int]:
     """The blocks, the rows, the stored entries of Φ, and the rows with an entropy term."""
-    entries = rows.features.matrix.size if isinstance(rows.features, Explicit) else 0
+    entries = rows.features.matrix.size if rows.features.is_explicit else 0
     return 1, rows.features.n, entries, int(np.count_nonzero(rows.terms.entropy))
 
 

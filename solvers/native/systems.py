@@ -22,8 +22,7 @@ from formulations.compute import matrices
 from formulations.compute.blocks import total
 from formulations.compute.cholesky import Factor, cholesky, cholesky_solve
 from formulations.family import Problem, Rows
-from formulations.features import Explicit, Features, Implicit
-from formulations.kernels.standard import Linear
+from formulations.features import Explicit, Features
 from formulations.types import EPS, Array, Matrix
 from solvers.clock import Clock
 
@@ -58,11 +57,10 @@ class Systems:
         """Of a factor over the features, of one over `count` rows, and of one iteration."""
         features, over_features = rows.features, math.inf
         fits = 8 * count**2 <= self.memory and self.ridge > 0
-        if isinstance(features, Implicit):
-            entry = features.gram.cost
+        if not features.is_explicit:
+            entry = features.implicit().gram.cost
             iteration = count**2 * (6 if 16 * count**2 <= self.memory else entry)
         else:
-            assert isinstance(features, Explicit)
             d, per_row = features.size, features.matrix.size / features.n
             slowness = 1 if matrices.is_dense(features.matrix) else 12
             entry, iteration = 3 * per_row * min(slowness, 2) + 10, 8 * count * per_row * 3 + 4 * d
@@ -125,7 +123,6 @@ class OverFeatures:
 
 def _normal_sums(rows: Rows, rate: Array) -> tuple[Array, Array, Array]:
     features, _, A = rows
-    assert isinstance(features, Explicit)
     weighted, cross = A * rate, np.empty((len(A), features.size))
     for k, line in enumerate(weighted):
         cross[k] = features.combine(line)
@@ -133,7 +130,6 @@ def _normal_sums(rows: Rows, rate: Array) -> tuple[Array, Array, Array]:
 
 
 def _mean_squares(rows: Rows) -> Array:
-    assert isinstance(rows.features, Explicit)
     squares = matrices.combine_squares(rows.features.matrix, rows.terms.weight) / rows.features.n
     return np.where(squares > 0, squares, 1.0)
 
@@ -154,11 +150,8 @@ class OverRows:
             self.features = rows.features.take(self.used) if len(self.used) else None
 
     def kernel(self) -> Array:
-        if isinstance(self.features, Implicit):
-            return self.features.matrix()
-        assert isinstance(self.features, Explicit)
-        X = self.features.matrix
-        return X @ X.T if matrices.is_dense(X) else Linear().gram(X, X).lines(np.arange(X.shape[0]))
+        assert self.features is not None
+        return self.features.kernel_matrix()
 
     def _matrix(self) -> Array:
         M = self.kernel()
@@ -193,7 +186,7 @@ class OverRows:
         if self.features is None:
             return Step(-g_w / self.ridge, -g_b / self.owner.idle_rate, d_beta)
         whole = self.rows.features
-        if isinstance(whole, Implicit):
+        if not whole.is_explicit:
             values = whole.product(g_w)
             pushed, squared = values[self.used], float(g_w @ values)
         else:
@@ -221,7 +214,7 @@ class Iterative(OverRows):
     ) -> None:
         super().__init__(rows, rate, owner)
         self.allowed, self.fallback = allowed, fallback
-        if isinstance(self.features, Implicit) and len(self.used) < rows.features.n / 2:
+        if self.features and len(self.used) < rows.features.n / 2:
             self.features = self.features.stored(owner.memory / 2)
 
     @cached_property
@@ -245,13 +238,13 @@ class Iterative(OverRows):
     def _large_part(self, scale: Array, diagonal: Array) -> Matrix | None:
         """F with FFᵀ near K: the heaviest sparse columns, or a kernel's Nyström sketch."""
         features, slowness = self.features, self.owner.most_iterations
-        if isinstance(features, Explicit):
+        assert features is not None
+        if features.is_explicit:
             X = features.matrix
             if matrices.is_dense(X) or slowness < FEWEST_ITERATIONS:
                 return None
             heaviest = np.argsort(-matrices.combine_squares(X, scale))[:PRECONDITIONER_RANK]
             return X[:, np.sort(heaviest)]
-        assert isinstance(features, Implicit)
         if diagonal.sum() < 50:
             return None
         keys = np.random.default_rng(0).exponential(size=len(scale)) / (diagonal + EPS**2)

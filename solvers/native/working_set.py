@@ -12,7 +12,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from formulations.family import Point, Problem
-from formulations.features import Implicit
 from formulations.kernels.gram import Gram
 from formulations.terms import Terms
 from formulations.types import Array
@@ -34,8 +33,8 @@ class WorkingSet:
     name = "SMO"
 
     def __init__(self, problem: Problem, beta: Array | None, clock: Clock, memory: float) -> None:
-        features, self.terms, A = problem.rows
-        assert isinstance(features, Implicit)
+        _, self.terms, A = problem.rows
+        features = problem.rows.features.implicit()
         self.problem, self.features, self.clock, self.memory = problem, features, clock, memory
         self.group = np.full(features.n, -1)  # the equality that each row is in
         for k, line in enumerate(A):
@@ -89,7 +88,7 @@ class WorkingSet:
     def _solve_whole(self) -> Point:
         features, n, beta = self.features, self.features.n, self.beta.copy()
         order, u = np.argsort(self.group, kind="stable"), np.empty(n)
-        K = features.take(order).matrix()
+        K = features.take(order).kernel_matrix()
         u[order] = K @ beta[order]
         cap = int(160 * CALL_COST / STEP_COST / n)
         limits = 1e-12 * self.problem.unit, 0.0, self.clock.allowed(cap)

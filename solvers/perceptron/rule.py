@@ -19,11 +19,11 @@ from formulations.compute.compiler import compiled
 from formulations.compute.threads import stop_if_abandoned, using_threads
 from formulations.data import checks
 from formulations.errors import InputError
-from formulations.features import Explicit, Features
+from formulations.features import Features
 from formulations.hard_margin import HardMargin
 from formulations.models.base import Model
 from formulations.types import EPS, Array
-from solvers.perceptron.run import PerceptronRun, kernel_lines
+from solvers.perceptron.run import PerceptronRun
 
 FORMS = {name: name for name in ("primal", "dual")}
 ORDERS = {name: name for name in ("first", "cyclic", "random")}
@@ -88,7 +88,7 @@ def _read_start(start: Any, features: Features) -> tuple[Array, float]:
         return np.zeros(features.size), 0.0
     if not isinstance(start, tuple | list) or len(start) != 2:
         raise InputError("start must be a pair (w, b).")
-    counted = "there are {} features" if isinstance(features, Explicit) else "X has {} rows"
+    counted = "there are {} features" if features.is_explicit else "X has {} rows"
     w = checks.vector("start's w", np.ravel(start[0]), features.size, counted)
     return w, float(checks.vector("start's b", np.ravel(start[1]), 1, "there is {} intercept")[0])
 
@@ -116,7 +116,7 @@ class _Rule:
         self.vector = features.values(w) if dual else w.copy()
         self.lengths = np.sqrt(np.abs(features.diagonal))
         self.sums = np.array([0.0, features.squared_norm(w) ** 0.5])  # Σ yᵢ, ‖w₀‖ + Σ ‖φᵢ‖
-        n, X = features.n, getattr(features, "matrix", None)
+        n, X = features.n, None if dual else features.matrix
         unused = matrices.parts(sp.csr_array((1, 1)))
         if dual:
             table = np.empty((min(n, max(CACHE_BYTES // (8 * n), 1)), n))
@@ -153,7 +153,7 @@ class _Rule:
         if self._owners[slot] >= 0:
             self.lines.slots[self._owners[slot]] = -1
         self._owners[slot], self.lines.slots[row] = row, slot
-        self.lines.table[slot] = kernel_lines(self.features, np.array([row]))[0]
+        self.lines.table[slot] = self.features.lines(np.array([row]))[0]
 
 
 @compiled

@@ -13,7 +13,6 @@ from formulations.compute.threads import parallel_map, stop_if_abandoned, using_
 from formulations.data import checks
 from formulations.display import Table, Tabular
 from formulations.errors import InputError
-from formulations.features import Explicit, Features, Implicit
 from formulations.models.base import Model
 from formulations.predictor import Predictor
 from formulations.types import Array
@@ -111,7 +110,7 @@ class PerceptronRun(Tabular):
         steps = self.rate * self.model.data.y[self.updates]
         moves = np.zeros((len(steps) + 1, len(w)))
         moves[0] = w
-        if isinstance(features, Explicit):
+        if features.is_explicit:
             moves[1:] = steps[:, None] * matrices.dense(features.matrix[self.updates])
         else:
             moves[np.arange(1, len(moves)), self.updates] = steps
@@ -140,7 +139,7 @@ class PerceptronRun(Tabular):
         for start in range(0, len(rows), size):
             stop_if_abandoned()
             some = rows[start : start + size]
-            values = kernel_lines(self.model.features(), some)
+            values = self.model.features().lines(some)
             values += 1
             values *= self.rate * y[some, None]
             for line in values:
@@ -166,14 +165,3 @@ class PerceptronRun(Tabular):
             return Table("The perceptron rule, part of the way through its run", rows)
         note = "The classes may overlap. `.best` is the iterate with the fewest errors."
         return Table("The perceptron rule did NOT converge", rows, notes=(note,))
-
-
-def kernel_lines(features: Features, rows: Array) -> Array:
-    """K[rows], for either kind of features."""
-    if isinstance(features, Implicit):
-        return features.lines(rows)
-    assert isinstance(features, Explicit)
-    X = features.matrix
-    if matrices.is_dense(X):
-        return np.asarray(X[rows] @ X.T)
-    return np.array([features.values(X[[row]].toarray()[0]) for row in rows])

@@ -10,7 +10,6 @@ import scipy.sparse as sp
 
 from formulations.compute import matrices
 from formulations.display import Table, Tabular
-from formulations.features import Explicit
 from formulations.hard_margin import HardMargin
 from formulations.kernels.base import Kernel
 from formulations.kernels.standard import Precomputed
@@ -59,7 +58,7 @@ class _One(Kernel):
 def _augmented(model: HardMargin) -> HardMargin:
     """The problem in which b is one more weight, and so counts in ‖w‖."""
     features, X, kernel = model.features(), model.data.X, model.fitted_kernel
-    if isinstance(features, Explicit):
+    if features.is_explicit:
         join = np.hstack if matrices.is_dense(features.matrix) else sp.hstack
         X = join([features.matrix, np.ones((features.n, 1))])
         return HardMargin(X, model.y, intercept=False)

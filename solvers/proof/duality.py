@@ -11,7 +11,6 @@ import numpy as np
 
 from formulations.compute.blocks import total, view
 from formulations.family import Point, Problem, Rows
-from formulations.features import Implicit
 from formulations.types import Array
 from solvers.proof import feasible
 from solvers.proof.certificate import DUALITY_GAP, Certificate, Condition
@@ -70,9 +69,9 @@ def certify(problem: Problem, point: Point, tol: float, naming: Naming = int) ->
     """Judge a point. The conditions use it as given, and the gap a feasible point near it."""
     if not total(_non_finite, point.beta) == _non_finite(point.w) == _non_finite(point.b) == 0:
         return Checked(_not_a_number(problem, point, tol, naming), point, point.beta * np.nan)
-    features = problem.rows.features if problem.has_kernel else None
+    features = problem.rows.features.implicit() if problem.has_kernel else None
     with np.errstate(over="ignore", invalid="ignore"):
-        if not isinstance(features, Implicit):
+        if features is None:
             return _certify(problem, point, tol, naming)
         original = features.original()
         checked = _certify(problem.with_features(original), point, tol, naming)
@@ -199,8 +198,7 @@ def _matrix_rounding(given: Measurement, scale: float) -> float:
     problem, (w, _, beta) = given.problem, given.point
     if not problem.has_kernel:
         return 0.0
-    features = problem.rows.features
-    assert isinstance(features, Implicit)
+    features = problem.rows.features.implicit()
     moves = features.matrix_rounding
     if problem.ridge:
         return moves(beta) / (2 * problem.ridge) / (scale or problem.unit * problem.beta_unit)
@@ -213,8 +211,7 @@ def _matrix_rounding(given: Measurement, scale: float) -> float:
 def _assumes_rank(proven: Measurement) -> bool:
     if not (proven.problem.has_kernel and proven.is_stationary and proven.point.beta.any()):
         return False
-    features = proven.problem.rows.features
-    assert isinstance(features, Implicit)
+    features = proven.problem.rows.features.implicit()
     return not (features.source and features.source.kernel.knows_span)
 
 

@@ -11,7 +11,6 @@ import numpy as np
 from formulations.compute import matrices
 from formulations.compute.blocks import each, total
 from formulations.family import L1_ROWS, Point, Problem, Rows
-from formulations.features import Explicit, Implicit
 from formulations.kernels.span import orthonormal
 from formulations.types import EPS, Array
 
@@ -81,7 +80,6 @@ def within_l1(problem: Problem, w: Array, beta: Array) -> Array:
     Where wⱼ is 0, its optimal size is unknown, so the rounding of the sum must fit as well.
     """
     features, terms, _ = problem.rows
-    assert isinstance(features, Explicit)
     rows, beta = problem.sections[L1_ROWS], beta.copy()
     beta[rows] -= features.combine(beta)
     noise = 2 * EPS * np.sqrt(matrices.combine_squares(features.matrix, beta**2))
@@ -92,7 +90,7 @@ def within_l1(problem: Problem, w: Array, beta: Array) -> Array:
 def cancels(problem: Problem, beta: Array) -> bool:
     """Whether every entry of Φᵀβ is within its own rounding of 0. A kernel cannot show that."""
     features = problem.rows.features
-    if not isinstance(features, Explicit):
+    if not features.is_explicit:
         return False
     sizes = matrices.combine(abs(features.matrix), np.abs(beta))
     return bool((np.abs(features.combine(beta)) <= 4 * SUM_NOISE * sizes).all())
@@ -120,10 +118,10 @@ def orthogonal(problem: Problem, beta: Array) -> Array:
 def _basis(problem: Problem, used: Array, size: float) -> tuple[Array, Array] | None:
     """Q and q, where Qᵀβ = q means Φᵀβ = 0 and Aβ = totals. `size` is that of β."""
     features, _, A = problem.rows.take(used)
-    if isinstance(features, Explicit) and not matrices.is_dense(X := features.matrix):
+    if features.is_explicit and not matrices.is_dense(X := features.matrix):
         width = len(np.unique(X.indices))
     else:
-        width = 0 if isinstance(features, Explicit) else len(used)
+        width = 0 if features.is_explicit else len(used)
     if len(used) * width > MOST_DENSE_ENTRIES:
         return None
     # The totals become one more row, at the origin, whose β is fixed at `size`.
@@ -181,11 +179,10 @@ def _projected(problem: Problem, point: Point, rows: Array, shortfall: Array) ->
     """The least change to (w, b) that adds `shortfall` to u on these rows."""
     features, _, A = problem.rows.take(rows)
     length = problem.radius_squared**0.5  # puts b in the units of w
-    if isinstance(features, Explicit):
+    if features.is_explicit:
         factor, Phi = None, matrices.dense(features.matrix)
     else:
-        assert isinstance(features, Implicit)
-        Phi = (factor := features.factor()).L
+        Phi = (factor := features.implicit().factor()).L
     step = np.linalg.lstsq(np.hstack([Phi, length * A.T]), shortfall)[0]
     dw, db = step[: Phi.shape[1]], length * step[Phi.shape[1] :]
     if factor:

@@ -10,7 +10,7 @@ from scipy.sparse.linalg import lsmr
 
 from formulations.compute import matrices
 from formulations.display import Table, Tabular
-from formulations.features import Explicit, Features
+from formulations.features import Features
 from formulations.types import Array
 from solvers.proof.duality import Worst
 
@@ -61,7 +61,7 @@ def measure_representer(
             math.nan, math.nan, tol**0.5, notes=("The answer holds NaN or inf.",)
         )
     size = max(features.squared_norm(w) ** 0.5, floor)
-    if isinstance(features, Explicit):
+    if features.is_explicit:
         outside, label = _outside_span(features.take(spanning).matrix, w), "entries of w: "
         notes: tuple[str, ...] = ()
     else:

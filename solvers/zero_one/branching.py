@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from formulations.errors import MissingExtraError
-from formulations.features import Implicit
 from formulations.types import EPS, Array
 from formulations.zero_one import ZeroOneMargin
 
@@ -26,10 +25,10 @@ def require_scip() -> Any:
 def unseen_length(model: ZeroOneMargin) -> float:
     """The most that any φ(x) can differ from its row of `points`, which factor a rounded K."""
     features = model.features().take(model.rows)
-    if not isinstance(features, Implicit):
+    if features.is_explicit:
         return 0.0
     dropped = np.abs(features.diagonal - (model.points**2).sum(axis=1))
-    return float((dropped + EPS * features.gram.amplification * features.diagonal).max() ** 0.5)
+    return float((dropped + EPS * features.amplification * features.diagonal).max() ** 0.5)
 
 
 class Outcome(NamedTuple):

@@ -110,7 +110,7 @@ def test_more_than_rounding_is_refused(K):
 def test_a_factor_keeps_what_a_float32_matrix_holds():
     points = X * [1e3, 1, 1]
     features = given("matrix", ROUNDINGS["float32"], points).features()
-    K, L = features.matrix(), features.factor().L
+    K, L = features.kernel_matrix(), features.factor().L
     lengths = np.sqrt(K.diagonal())
     assert np.abs((L @ L.T - K) / lengths / lengths[:, None]).max() < 1e-7
 
