@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from formulations.compute import matrices
 from formulations.data import checks
 from formulations.data.dataset import Dataset, Schema
 from formulations.errors import InputError
 from formulations.terms import Terms
 from formulations.types import Array, Matrix
+from solvers.linalg import matrices
 
 
 @dataclass(frozen=True)

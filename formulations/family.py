@@ -17,11 +17,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from formulations.compute import matrices
-from formulations.compute.blocks import total, view
-from formulations.features import Explicit, Features
 from formulations.terms import Terms
 from formulations.types import EPS, Array
+from solvers.linalg import matrices
+from solvers.linalg.blocks import total, view
+from solvers.linalg.features import Explicit, Features
 
 L1_ROWS = "l1"
 CENTRE_BEYOND = 8.0  # spreads from the origin, past which a column's mean is taken out for a solver

@@ -9,10 +9,10 @@ from typing import Any
 
 from formulations.errors import InputError
 from formulations.losses import Hard
-from formulations.models.margin import MarginModel, Parameters
 from formulations.penalties import L2
 from formulations.program import options
 from formulations.program.function import Function, KernelMatrix
+from formulations.program.margin_model import MarginModel, Parameters
 from formulations.program.model_program import ModelProgram
 from formulations.program.program import Program
 from formulations.types import cp

@@ -13,14 +13,21 @@ from typing import Any, Self
 import numpy as np
 
 from formulations.data import checks
-from formulations.display import Statement
 from formulations.errors import InputError
-from formulations.models.base import Model
 from formulations.program.given import given, placeholder
+from formulations.program.model import Model
 from formulations.program.model_program import ModelProgram, new_parameters
+from formulations.program.printing.display import Statement
 from formulations.program.program import Program
+from formulations.program.scatter import (
+    MOST_ROWS,
+    Classes,
+    OverRows,
+    Scatter,
+    kernel_matrix,
+    require_size,
+)
 from formulations.program.size import require_room
-from formulations.scatter import MOST_ROWS, Classes, OverRows, Scatter, kernel_matrix, require_size
 from formulations.types import Array, cp
 
 _G = "is K_cᵀ, where K_c is K with each column's class mean removed"

@@ -19,9 +19,9 @@ from formulations.data import checks
 from formulations.errors import InputError
 from formulations.family import CENTRE_BEYOND, Problem
 from formulations.losses import EpsilonInsensitive, Hinge
-from formulations.models.margin import MarginModel, Parameters
 from formulations.program.function import Function, KernelMatrix
 from formulations.program.given import given
+from formulations.program.margin_model import MarginModel, Parameters
 from formulations.program.program import Program
 from formulations.svr import svr_dual, svr_primal
 from formulations.terms import Terms

@@ -15,10 +15,10 @@ from formulations.data import checks
 from formulations.errors import InputError
 from formulations.kernels.span import orthonormal
 from formulations.losses import Hinge
-from formulations.models.margin import MarginModel, Parameters
 from formulations.penalties import NO_PENALTY
 from formulations.program.function import Function, KernelMatrix
 from formulations.program.given import given
+from formulations.program.margin_model import MarginModel, Parameters
 from formulations.program.program import Program
 from formulations.types import Array, cp
 

@@ -13,8 +13,8 @@ import numpy as np
 from formulations.data import checks
 from formulations.errors import InputError
 from formulations.losses import Exponential, Hinge, Logistic, MarginLoss, SquaredHinge, as_loss
-from formulations.models.margin import MarginModel, Parameters
 from formulations.program.function import Function, KernelMatrix
+from formulations.program.margin_model import MarginModel, Parameters
 from formulations.program.program import Program
 from formulations.types import cp
 

@@ -16,8 +16,8 @@ from formulations.losses import (
     SquaredEpsilonInsensitive,
     as_loss,
 )
-from formulations.models.margin import MarginModel, Parameters
 from formulations.program.function import Function, KernelMatrix
+from formulations.program.margin_model import MarginModel, Parameters
 from formulations.program.program import Program
 from formulations.types import cp
 

@@ -18,9 +18,9 @@ from typing import Any
 
 import numpy as np
 
-from formulations.compute.compiler import compiled, compiled_in_order
-from formulations.compute.exponential import LOG2_E, exp2
 from formulations.types import Array
+from solvers.linalg.compiler import compiled, compiled_in_order
+from solvers.linalg.exponential import LOG2_E, exp2
 
 LOWER, UPPER, TARGET, ABSOLUTE, QUADRATIC, ENTROPY, WEIGHT = range(7)
 

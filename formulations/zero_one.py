@@ -8,19 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from formulations.compute import matrices
 from formulations.data import checks
-from formulations.display import Statement
 from formulations.errors import InputError
-from formulations.features import Explicit
 from formulations.hard_margin import HardMargin
-from formulations.models.base import Model
 from formulations.program import options
 from formulations.program.function import Function, KernelMatrix
 from formulations.program.given import WEIGHTS, Unformed, given, meaning_of_y, placeholder
+from formulations.program.model import Model
 from formulations.program.model_program import ModelProgram
+from formulations.program.printing.display import Statement
 from formulations.program.program import Program
 from formulations.types import Array, Matrix, cp
+from solvers.linalg import matrices
+from solvers.linalg.features import Explicit
 
 MOST_ROWS = 100
 NO_DUAL = (

@@ -13,22 +13,22 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from formulations.compute import matrices
-from formulations.compute.threads import using_threads
 from formulations.data import checks
 from formulations.data.dataset import Dataset, Schema
+from formulations.data.pairs import pairs_of
 from formulations.errors import InputError, NotCertifiedError
 from formulations.hard_margin import HardMargin
 from formulations.kernels.base import Kernel
 from formulations.losses import EpsilonInsensitive, SquaredEpsilonInsensitive
-from formulations.models.margin import MarginModel
-from formulations.pairs import pairs_of
 from formulations.penalties import NO_PENALTY, ElasticNet
-from formulations.settings import configured_kernel
+from formulations.program.margin_model import MarginModel
 from formulations.soft_margin import SoftMargin
 from formulations.svr import EpsilonSVR, Regression
 from formulations.types import Array
+from marginkit.settings import configured_kernel
 from solvers.family.report import Answer, check
+from solvers.linalg import matrices
+from solvers.linalg.threads import using_threads
 from solvers.proof.certificate import Certificate
 from solvers.proof.joint import Part, joint
 from solvers.solve import solve

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from formulations.models.base import Model
+from formulations.program.model import Model
 from solvers.checking import check_kkt, check_representer
 from solvers.comparison import Comparison, compare
 from solvers.proof.certificate import Certificate

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from formulations.compute.threads import using_threads
 from formulations.data import checks
 from formulations.errors import InputError
-from formulations.models.base import Model
+from formulations.program.model import Model
+from solvers.linalg.threads import using_threads
 from solvers.proof.certificate import Certificate
 from solvers.proof.representer import RepresenterCheck
 from solvers.routes.base import Given, Route, named

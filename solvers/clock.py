@@ -11,8 +11,8 @@ from collections.abc import Callable
 from time import time
 from typing import Any
 
-from formulations.compute.threads import stop_if_abandoned
 from formulations.data import checks
+from solvers.linalg.threads import stop_if_abandoned
 
 QUIET_SECONDS = 2.0
 

@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from formulations.compute.threads import using_threads
 from formulations.data import checks
-from formulations.display import Table, Tabular
 from formulations.errors import InputError, NoOptimumError, NotCertifiedError
 from formulations.kernels.standard import Precomputed
-from formulations.models.base import Model
+from formulations.program.model import Model
+from formulations.program.printing.display import Table, Tabular
 from formulations.program.program import Program
+from solvers.linalg.threads import using_threads
 from solvers.programs.variant import VariantSolution
 from solvers.proof.certificate import Condition, Gap, objectives_apart
 from solvers.results.program import ProgramSolution

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from formulations.compute.blocks import total
 from formulations.errors import NotCertifiedError
 from formulations.types import Array
 from solvers.clock import Clock
+from solvers.linalg.blocks import total
 from solvers.proof.certificate import MOST_MATRIX_ROUNDING, Certificate
 from solvers.results.solution import Attempt, Solution
 

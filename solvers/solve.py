@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from typing import Any
 
-from formulations.compute.threads import using_threads
 from formulations.data import checks
 from formulations.errors import InputError
-from formulations.models.base import Model
+from formulations.program.model import Model
 from formulations.program.program import Program
 from formulations.types import cp
 from solvers.backends.adapters import ECOS, OSQP, Backend, Clarabel
 from solvers.clock import Clock
+from solvers.linalg.threads import using_threads
 from solvers.native.engine import Native
 from solvers.routes.base import named
 from solvers.routes.choice import route_of

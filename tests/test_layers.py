@@ -29,7 +29,11 @@ def test_imports_run_one_way(folder, forbidden):
 
 def test_the_checker_imports_no_solver():
     solvers = "solvers", "osqp", "ecos", "clarabel", "scipy.optimize"
-    outside = {name for _, name in imports("solvers/proof") if not name.startswith("solvers.proof")}
+    outside = {
+        name
+        for _, name in imports("solvers/proof")
+        if not name.startswith(("solvers.proof", "solvers.linalg"))
+    }
     assert [name for name in outside if name.startswith(solvers)] == []
 
 

@@ -12,9 +12,9 @@ from typing import Any, TypeVar
 import numpy as np
 import scipy.sparse as sp
 
-from formulations.compute.threads import parallel_map, pieces, using_threads
 from formulations.errors import InputError
 from formulations.types import EPS, Array, Matrix
+from solvers.linalg.threads import parallel_map, pieces, using_threads
 
 Option = TypeVar("Option")
 

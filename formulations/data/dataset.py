@@ -8,11 +8,11 @@ from typing import Any, Literal
 
 import numpy as np
 
-from formulations.compute import matrices
-from formulations.compute.blocks import is_dask, total
 from formulations.data import checks
 from formulations.errors import InputError
 from formulations.types import EPS, Array, Matrix
+from solvers.linalg import matrices
+from solvers.linalg.blocks import is_dask, total
 
 Task = Literal["two classes", "classes", "regression", "unlabelled"]
 
@@ -77,7 +77,7 @@ class Dataset:
     @classmethod
     def read(cls, X: Any, y: Any, sample_weight: Any, task: Task) -> Dataset:
         if is_dask(X):
-            from formulations.spread.data import SpreadDataset
+            from solvers.cluster.data import SpreadDataset
 
             return SpreadDataset.read(X, y, sample_weight, task)
         names = column_names(X)

@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from formulations.compute import matrices
 from formulations.data import checks
 from formulations.errors import InputError
 from formulations.kernels import span
 from formulations.kernels.definite import EXACT, Rounding, require_psd
-from formulations.kernels.gram import Evaluated, Gram
 from formulations.types import Array, Matrix
+from solvers.linalg import matrices
+from solvers.linalg.gram import Evaluated, Gram
 
 if TYPE_CHECKING:
     from formulations.data.dataset import Dataset

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import eigh
 
-from formulations.compute.cholesky import cholesky
 from formulations.errors import InputError
 from formulations.types import EPS, Array
+from solvers.linalg.cholesky import cholesky
 
 FLOAT64_NOISE = 1e-12  # kernels built from ‖a‖² + ‖b‖² − 2a·b lose a few digits in float64 too
 FEWEST_DIGITS, MOST_DIGITS = 3, 12  # with fewer, rounding could explain any eigenvalue

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from formulations.compute.threads import parallel_map, using_threads
 from formulations.data import checks
 from formulations.errors import InputError
 from formulations.kernels.base import FeatureMap, Kernel
 from formulations.kernels.standard import Precomputed, as_kernel
 from formulations.types import Array, Matrix
+from solvers.linalg.threads import parallel_map, using_threads
 
 if TYPE_CHECKING:
     from formulations.data.dataset import Dataset

@@ -10,16 +10,16 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 import numpy as np
 import scipy.sparse as sp
 
-from formulations.compute import matrices
-from formulations.compute.exponential import LOG2_E
 from formulations.data import checks
 from formulations.errors import InputError
 from formulations.kernels import span
 from formulations.kernels.base import Custom, FeatureMap, Kernel
 from formulations.kernels.definite import EXACT, require_psd
-from formulations.kernels.gram import Evaluated, Fused, Gram, Side
-from formulations.kernels.stored import Stored
 from formulations.types import Array, Matrix
+from solvers.linalg import matrices
+from solvers.linalg.exponential import LOG2_E
+from solvers.linalg.gram import Evaluated, Fused, Gram, Side
+from solvers.linalg.stored import Stored
 
 if TYPE_CHECKING:
     from formulations.data.dataset import Dataset

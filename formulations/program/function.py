@@ -14,19 +14,19 @@ from typing import Any
 
 import numpy as np
 
-from formulations.compute import matrices
-from formulations.compute.blocks import is_dask
-from formulations.compute.cholesky import Factor
-from formulations.compute.threads import using_threads
 from formulations.data import checks
 from formulations.data.dataset import Dataset
 from formulations.errors import InputError
-from formulations.features import Explicit, Features, Implicit
 from formulations.kernels.base import Kernel
 from formulations.kernels.standard import as_kernel
-from formulations.models.base import embed, trace_error
+from formulations.program.model import embed, trace_error
 from formulations.program.size import require_room
 from formulations.types import Array, Matrix, cp
+from solvers.linalg import matrices
+from solvers.linalg.blocks import is_dask
+from solvers.linalg.cholesky import Factor
+from solvers.linalg.features import Explicit, Features, Implicit
+from solvers.linalg.threads import using_threads
 
 
 class KernelMatrix:

@@ -6,9 +6,9 @@ import copy
 from collections.abc import Mapping
 from typing import Any, Self
 
-from formulations.display import Line, Math, Statement
 from formulations.errors import InputError
 from formulations.losses import Loss
+from formulations.program.printing.display import Line, Math, Statement
 from formulations.program.program import Program
 from formulations.program.rewriting import Rewriter
 from formulations.types import cp

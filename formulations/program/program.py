@@ -6,12 +6,12 @@ import copy
 from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
-from formulations.display import Stated, Statement
 from formulations.errors import InputError
 from formulations.program import parts
 from formulations.program.derivation.elimination import Dual
 from formulations.program.derivation.lagrangian import Lagrangian
 from formulations.program.function import Function
+from formulations.program.printing.display import Stated, Statement
 from formulations.program.printing.printer import Printer
 from formulations.program.rewriting import Rewriter, twin
 from formulations.types import cp

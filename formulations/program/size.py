@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from formulations.errors import InputError
-from formulations.features import Features
+from solvers.linalg.features import Features
 
 MOST_ENTRIES = 25_000_000  # 5,000 rows under a kernel; CVXPY takes some 200 bytes for each
 ENTRIES_PER_ROW = 12  # what a row's slacks and constraints take

@@ -12,11 +12,11 @@ from formulations.hard_margin import HardMargin
 from formulations.kernels.standard import NAMED
 from formulations.klda import KLDA
 from formulations.losses import MARGIN_LOSSES, REGRESSION_LOSSES
-from formulations.models.base import Model
 from formulations.perceptron import Perceptron
-from formulations.settings import configured_kernel, configured_loss
+from formulations.program.model import Model
 from formulations.soft_margin import SoftMargin
 from formulations.svr import Regression
+from marginkit.settings import configured_kernel, configured_loss
 from solvers.solve import SOLVERS
 
 MODELS: dict[str, type[Model]] = {

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from formulations.display import Table
-from formulations.models.base import Model
+from formulations.program.model import Model
+from formulations.program.printing.display import Table
 from solvers.comparison import Comparison
 
 

@@ -10,19 +10,19 @@ from contextlib import redirect_stdout
 from dataclasses import replace
 from pathlib import Path
 
-from formulations.compute import matrices
 from formulations.data.dataset import Dataset, Schema
 from formulations.errors import InputError, MarginKitError, NotCertifiedError
 from formulations.klda import KLDA
-from formulations.models.base import Model
-from formulations.spelling import printable
-from formulations.standardising import Scaling, ScalingPredictor
+from formulations.program.model import Model
+from formulations.program.printing.spelling import printable
 from marginkit.command.arguments import MODELS, model_settings, parser, upgrade_parser
 from marginkit.command.reading import read
 from marginkit.command.report import Report
 from marginkit.pickles import upgrade
 from solvers.comparison import compare
+from solvers.linalg import matrices
 from solvers.results.solution import Solution
+from solvers.results.standardising import Scaling, ScalingPredictor
 from solvers.results.storage.archive import replacing
 from solvers.solve import solve
 

@@ -13,18 +13,18 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from formulations.compute import matrices
 from formulations.constraints import as_constraints
 from formulations.data import checks
 from formulations.data.dataset import Dataset, Schema, Task
 from formulations.errors import InputError, NotCertifiedError
 from formulations.kernels.base import Kernel
 from formulations.kernels.standard import Linear, Precomputed
-from formulations.models.base import Model
 from formulations.penalties import as_penalty
-from formulations.settings import configured_kernel
+from formulations.program.model import Model
 from formulations.types import Array, Matrix
+from marginkit.settings import configured_kernel
 from solvers.backends.adapters import Backend
+from solvers.linalg import matrices
 from solvers.native.engine import DEFAULT_MEMORY, Native
 from solvers.proof.certificate import MOST_MATRIX_ROUNDING
 from solvers.results.storage.pickles import require_readable

@@ -14,24 +14,24 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.metaestimators import available_if
 
-from formulations.compute.threads import using_threads
 from formulations.constraints import as_constraints
 from formulations.data import checks
 from formulations.data.dataset import Dataset, read_weights
+from formulations.data.pairs import Pair, pairs_of
 from formulations.errors import InputError
 from formulations.hard_margin import HardMargin
 from formulations.kernels.base import FeatureMap, Kernel
 from formulations.kernels.standard import Precomputed
 from formulations.losses import Hinge, Logistic, MarginLoss, SquaredHinge, as_loss
 from formulations.nu import NuMargin
-from formulations.pairs import Pair, pairs_of
-from formulations.predictor import Predictor
 from formulations.soft_margin import SoftMargin
 from formulations.types import Array, Matrix
 from marginkit.estimators.base import Outcome, SupportVectorEstimator, l1_cures, steps_of
 from marginkit.estimators.pairwise import Builder, solve_pairs
 from marginkit.estimators.scores import log_probabilities, summed_shares, votes, winners
+from solvers.linalg.threads import using_threads
 from solvers.proof.joint import Part, joint
+from solvers.results.predictor import Predictor
 
 SCORES_AT_ONCE = 2**21  # rows times classes squared: bounds the memory of a prediction
 

@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from formulations.compute.threads import spread_map, using_threads
 from formulations.data.dataset import Dataset
+from formulations.data.pairs import Pair
 from formulations.errors import MarginKitError, NotSeparableError
 from formulations.kernels.base import Kernel
-from formulations.models.margin import MarginModel
-from formulations.pairs import Pair
+from formulations.program.margin_model import MarginModel
 from marginkit.estimators.base import Outcome, best_answer
 from solvers.backends.adapters import Backend
+from solvers.linalg.threads import spread_map, using_threads
 from solvers.native.engine import Native
 
 Builder = Callable[..., MarginModel]  # from a dataset and no y

@@ -8,11 +8,9 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import OutlierMixin, RegressorMixin
 
-from formulations.compute.threads import using_threads
 from formulations.data.dataset import Dataset
-from formulations.models.margin import MarginModel
 from formulations.nu import NuRegression, OneClass
-from formulations.settings import configured_loss
+from formulations.program.margin_model import MarginModel
 from formulations.svr import Regression
 from formulations.types import Array
 from marginkit.estimators.base import (
@@ -22,6 +20,8 @@ from marginkit.estimators.base import (
     l1_cures,
     steps_of,
 )
+from marginkit.settings import configured_loss
+from solvers.linalg.threads import using_threads
 
 
 class _OneFunction(SupportVectorEstimator):

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import log_softmax, logsumexp
 
-from formulations.compute.threads import parallel_map
-from formulations.predictor import Predictor
 from formulations.types import Array, Matrix
+from solvers.linalg.threads import parallel_map
+from solvers.results.predictor import Predictor
 
 
 def summed_shares(shares: Sequence[Predictor], X: Matrix) -> Array:

@@ -9,15 +9,15 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from formulations.compute import matrices
 from formulations.errors import InputError
 from formulations.kernels.standard import Precomputed
-from formulations.models.margin import MarginModel
+from formulations.program.margin_model import MarginModel
 from formulations.types import Array
 from marginkit.plot import style
 from marginkit.plot.style import BLUE, GREY, ORANGE
 from solvers.discriminant.solution import DiscriminantSolution
 from solvers.family.report import edge_of
+from solvers.linalg import matrices
 from solvers.results.solution import MarginSolution, Solution
 
 GRID_WORK = 2e8  # kernel values spent on the boundary's grid

@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from formulations.compute.threads import using_threads
 from formulations.data import checks
 from formulations.errors import InputError
 from formulations.hard_margin import HardMargin
-from formulations.models.margin import MarginModel
+from formulations.program.margin_model import MarginModel
 from formulations.types import Array
 from marginkit.plot import style
 from marginkit.plot.fits import mark_roles, trained
@@ -19,6 +18,7 @@ from marginkit.plot.style import BLUE, GREY, RED
 from solvers.comparison import Comparison
 from solvers.family.report import edge_of
 from solvers.family.route import judged
+from solvers.linalg.threads import using_threads
 from solvers.proof.certificate import DUALITY_GAP
 from solvers.results.solution import MarginSolution, Solution
 from solvers.routes.base import Given

@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from formulations.compute.threads import using_threads
 from formulations.data import checks
-from formulations.display import Table, Tabular
 from formulations.errors import InputError, NotCertifiedError
-from formulations.kernels.gram import Gram
-from formulations.models.margin import MarginModel
+from formulations.program.margin_model import MarginModel
+from formulations.program.printing.display import Table, Tabular
 from formulations.types import Array
 from solvers.backends.adapters import Backend
 from solvers.clock import Clock
 from solvers.family.solve import MarginSolve
+from solvers.linalg.gram import Gram
+from solvers.linalg.threads import using_threads
 from solvers.native.engine import Native
 from solvers.results.solution import MarginSolution
 from solvers.search import Search

@@ -16,7 +16,7 @@ from sklearn.utils.metaestimators import available_if
 from formulations.data.dataset import Dataset
 from formulations.errors import InputError
 from formulations.losses import Logistic
-from formulations.models.margin import MarginModel
+from formulations.program.margin_model import MarginModel
 from formulations.types import Array
 from solvers.results.solution import MarginSolution
 

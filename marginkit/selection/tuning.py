@@ -14,18 +14,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from formulations.compute.threads import on_cluster, spread_map, using_threads
 from formulations.data import checks
-from formulations.display import Table, Tabular
 from formulations.errors import InputError, NotCertifiedError
 from formulations.kernels.base import Kernel
-from formulations.kernels.gram import Gram
 from formulations.kernels.standard import RBF, Linear
-from formulations.kernels.stored import Stored
-from formulations.models.margin import MarginModel
+from formulations.program.margin_model import MarginModel
+from formulations.program.printing.display import Table, Tabular
 from formulations.types import Array
 from marginkit.selection.paths import follow, grid, require_c
 from solvers.clock import Clock
+from solvers.linalg.gram import Gram
+from solvers.linalg.stored import Stored
+from solvers.linalg.threads import on_cluster, spread_map, using_threads
 from solvers.native.engine import DEFAULT_MEMORY
 from solvers.results.solution import MarginSolution
 from solvers.solve import as_solver, solve

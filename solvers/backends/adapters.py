@@ -14,10 +14,10 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from formulations.compute.cholesky import Factor
-from formulations.compute.locks import ForkSafeLock
 from formulations.errors import InputError, MissingExtraError
 from formulations.types import Array, Matrix
+from solvers.linalg.cholesky import Factor
+from solvers.linalg.locks import ForkSafeLock
 from solvers.proof.cones import Cones, Exponential, Power, Run, SecondOrder, Semidefinite
 from solvers.proof.conic import ConicForm
 

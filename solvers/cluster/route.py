@@ -14,21 +14,20 @@ from typing import Any
 
 import numpy as np
 
-from formulations.compute.blocks import each, total, view
 from formulations.data import checks
 from formulations.data.dataset import Dataset
 from formulations.errors import InputError
 from formulations.family import Point, Problem, Rows
-from formulations.features import Features
-from formulations.models.base import embed
-from formulations.models.margin import MarginModel
-from formulations.predictor import Predictor
+from formulations.program.margin_model import MarginModel
+from formulations.program.model import embed
 from formulations.program.program import Program
 from formulations.types import Array
 from solvers.clock import Clock
 from solvers.family.intercept import shift_intervals
 from solvers.family.report import Fit, b_interval, describe_rows
 from solvers.family.solve import family_stake
+from solvers.linalg.blocks import each, total, view
+from solvers.linalg.features import Features
 from solvers.native.engine import Native
 from solvers.native.systems import MOST_FEATURES
 from solvers.proof.certificate import Certificate, Condition, objectives_apart
@@ -36,6 +35,7 @@ from solvers.proof.duality import Checked, certify
 from solvers.proof.feasible import SUM_NOISE
 from solvers.proof.own_loss import with_own_loss
 from solvers.proof.representer import RepresenterCheck
+from solvers.results.predictor import Predictor
 from solvers.results.solution import MarginSolution
 from solvers.routes.base import Given, Route, Solver, model_of
 from solvers.search import Search
@@ -164,8 +164,8 @@ def _combination_size(rows: Rows, beta: Array) -> float:
 
 
 def _point(model: MarginModel, problem: Problem, solution: Any) -> Point:
-    from formulations.spread.blocks import DaskBlocks
-    from formulations.spread.data import as_rows
+    from solvers.cluster.blocks import DaskBlocks
+    from solvers.cluster.data import as_rows
 
     if getattr(solution, "w", None) is None or len(solution.w) != problem.size:
         raise InputError("warm_start must be a solution on the same rows and features.")

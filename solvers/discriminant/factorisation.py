@@ -11,12 +11,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from formulations.compute.cholesky import cholesky, cholesky_solve
-from formulations.compute.qr import fold_rows
-from formulations.compute.threads import parallel_map
-from formulations.scatter import Scatter
+from formulations.program.scatter import Scatter
 from formulations.types import Array
 from solvers.clock import Clock
+from solvers.linalg.cholesky import cholesky, cholesky_solve
+from solvers.linalg.qr import fold_rows
+from solvers.linalg.threads import parallel_map
 from solvers.proof.eigen import Witness
 
 TILE = 512

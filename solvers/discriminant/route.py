@@ -9,18 +9,18 @@ from typing import Any
 
 import numpy as np
 
-from formulations.compute import matrices
 from formulations.data import checks
 from formulations.errors import InputError
 from formulations.klda import KLDA
 from formulations.program.model_program import ModelProgram
-from formulations.scatter import OverFeatures, Scatter
+from formulations.program.scatter import OverFeatures, Scatter
 from formulations.types import Array
 from solvers.backends.adapters import Backend
 from solvers.clock import Clock
 from solvers.discriminant.factorisation import directions, witnesses
 from solvers.discriminant.solution import project
 from solvers.discriminant.solve import DiscriminantSolve
+from solvers.linalg import matrices
 from solvers.native.engine import Native
 from solvers.proof.certificate import Certificate, Condition, objectives_apart
 from solvers.proof.eigen import certify_directions, spectra_apart

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from formulations.klda import KLDA
-from formulations.predictor import Predictor
-from formulations.scatter import Scatter
+from formulations.program.scatter import Scatter
 from formulations.types import Array
 from solvers.proof.certificate import Certificate
+from solvers.results.predictor import Predictor
 from solvers.results.solution import Solution
 
 

@@ -9,11 +9,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from formulations.compute import matrices
 from formulations.errors import InputError, NotSeparableError
 from formulations.family import Problem
-from formulations.models.margin import MarginModel
+from formulations.program.margin_model import MarginModel
 from formulations.types import EPS, Array
+from solvers.linalg import matrices
 
 MOST_ENTRIES = 2e7
 MOST_KERNEL_ROWS = 2_000

@@ -10,8 +10,8 @@ import numpy as np
 from formulations import losses
 from formulations.errors import InputError
 from formulations.family import L1_ROWS, Problem
-from formulations.models.margin import MarginModel
 from formulations.nu import NuRegression
+from formulations.program.margin_model import MarginModel
 from formulations.program.model_program import ModelProgram
 from formulations.program.program import Program
 from formulations.types import Array, cp

@@ -11,7 +11,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from formulations.models.margin import MarginModel
+from formulations.program.margin_model import MarginModel
 from formulations.program.model_program import ModelProgram
 from formulations.types import Array, cp
 from solvers.family import exchange

@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from formulations.family import L1_ROWS, Point, Problem
-from formulations.models.margin import MarginModel
-from formulations.predictor import Predictor
+from formulations.program.margin_model import MarginModel
 from formulations.types import Array
 from solvers.family.constant import cancels, constant_note
 from solvers.family.intercept import best_intercepts, shift_intervals
 from solvers.proof.certificate import Certificate
 from solvers.proof.duality import Checked, certify
 from solvers.proof.own_loss import with_own_loss
+from solvers.results.predictor import Predictor
 from solvers.results.solution import MarginSolution, snap_to_zero
 
 ROUNDING = 1e-13  # a slack this small, against a typical f, is reported as 0

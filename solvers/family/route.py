@@ -14,8 +14,8 @@ from formulations.data import checks
 from formulations.errors import InputError, NotCertifiedError
 from formulations.family import L1_ROWS, Point, Problem
 from formulations.kernels.standard import Polynomial
-from formulations.models.margin import MarginModel
 from formulations.nu import NuModel, NuRegression
+from formulations.program.margin_model import MarginModel
 from formulations.program.model_program import ModelProgram
 from formulations.types import Array
 from solvers.clock import Clock

@@ -10,10 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from formulations.compute.blocks import view
 from formulations.errors import InputError, NotCertifiedError
 from formulations.family import Point, Problem, Rows
-from formulations.models.margin import MarginModel
+from formulations.program.margin_model import MarginModel
 from formulations.program.model_program import ModelProgram
 from formulations.program.size import require_room
 from formulations.types import EPS, Array
@@ -27,6 +26,7 @@ from solvers.family.polish import polish, settled, snapped_to_bounds
 from solvers.family.report import Answer, check, folded, solution_of
 from solvers.family.steep import cleared
 from solvers.family.warm_start import starting_point
+from solvers.linalg.blocks import view
 from solvers.native.engine import DEFAULT_MEMORY, Native
 from solvers.native.systems import MOST_FEATURES
 from solvers.proof.duality import Checked

@@ -9,7 +9,7 @@ import numpy as np
 
 from formulations.errors import InputError
 from formulations.family import Point, Problem
-from formulations.models.margin import MarginModel
+from formulations.program.margin_model import MarginModel
 from solvers.family.report import Answer
 from solvers.results.solution import MarginSolution
 

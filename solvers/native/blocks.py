@@ -8,9 +8,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from formulations.compute.compiler import compiled_in_order
 from formulations.terms import fill_slopes
 from formulations.types import Array
+from solvers.linalg.compiler import compiled_in_order
 from solvers.native.smo import smo
 
 

@@ -13,12 +13,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from formulations.compute import matrices
-from formulations.compute.compiler import compiled_in_order, prefetch
 from formulations.family import Point, Problem
 from formulations.terms import ABSOLUTE, ENTROPY, LOWER, QUADRATIC, TARGET, UPPER, WEIGHT
 from formulations.types import Array
 from solvers.clock import Clock
+from solvers.linalg import matrices
+from solvers.linalg.compiler import compiled_in_order, prefetch
 from solvers.proof.feasible import balanced
 
 PASSES_PER_STRETCH = 3

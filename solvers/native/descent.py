@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from formulations.compute.blocks import each, total, view
 from formulations.family import Problem, Rows
 from formulations.types import EPS, Array
 from solvers.clock import Clock, OutOfTimeError
+from solvers.linalg.blocks import each, total, view
 from solvers.native import newton_rows as on_rows
 from solvers.native.newton_rows import State
 from solvers.native.systems import OverFeatures, System, Systems

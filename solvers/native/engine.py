@@ -6,14 +6,14 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from formulations.compute import matrices
 from formulations.data import checks
 from formulations.errors import InputError
 from formulations.family import CENTRE_BEYOND, Point, Problem, Rows
-from formulations.kernels.stored import CACHE_ABOVE
 from formulations.types import Array
 from solvers.clock import Clock
 from solvers.family.polish import polish, untangled
+from solvers.linalg import matrices
+from solvers.linalg.stored import CACHE_ABOVE
 from solvers.native.conditioning import (
     about_median_target,
     in_found_unit,

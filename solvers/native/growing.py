@@ -9,12 +9,12 @@ from __future__ import annotations
 
 import numpy as np
 
-from formulations.compute.compiler import compiled_in_order, inlined
-from formulations.features import Implicit
-from formulations.kernels.stored import Store, Stored, fill
 from formulations.terms import LOWER, UPPER, Terms
 from formulations.types import Array
 from solvers.clock import Clock
+from solvers.linalg.compiler import compiled_in_order, inlined
+from solvers.linalg.features import Implicit
+from solvers.linalg.stored import Store, Stored, fill
 from solvers.native.blocks import group_count, neediest, needs, solve_block
 
 GROWING_ROWS = 3_000

@@ -16,10 +16,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from formulations.compute.blocks import each, total, view
 from formulations.family import Point, Problem
 from formulations.types import Array
 from solvers.clock import Clock
+from solvers.linalg.blocks import each, total, view
 from solvers.native import newton_rows as on_rows
 from solvers.native.descent import Descent, Setting
 from solvers.native.newton_rows import SAMPLE_SHARE, State, Survey

@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from formulations.kernels.gram import Gram
-from formulations.kernels.stored import Stored
 from formulations.types import Array
+from solvers.linalg.gram import Gram
+from solvers.linalg.stored import Stored
 from solvers.native.blocks import neediest, needs, solve_block
 from solvers.native.smo import STEP_COST
 from solvers.native.systems import CALL_COST

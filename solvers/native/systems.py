@@ -18,13 +18,13 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from formulations.compute import matrices
-from formulations.compute.blocks import total
-from formulations.compute.cholesky import Factor, cholesky, cholesky_solve
 from formulations.family import Problem, Rows
-from formulations.features import Explicit, Features
 from formulations.types import EPS, Array, Matrix
 from solvers.clock import Clock
+from solvers.linalg import matrices
+from solvers.linalg.blocks import total
+from solvers.linalg.cholesky import Factor, cholesky, cholesky_solve
+from solvers.linalg.features import Explicit, Features
 
 MOST_FEATURES = 6_000  # for a d x d factor
 CALL_COST = 1e6  # of the Python around one product

@@ -12,10 +12,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from formulations.family import Point, Problem
-from formulations.kernels.gram import Gram
 from formulations.terms import Terms
 from formulations.types import Array
 from solvers.clock import Clock
+from solvers.linalg.gram import Gram
 from solvers.native.blocks import needs, solve_block
 from solvers.native.growing import GROWING_ROWS, grown
 from solvers.native.smo import STEP_COST

@@ -14,15 +14,15 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from formulations.compute import matrices
-from formulations.compute.compiler import compiled
-from formulations.compute.threads import stop_if_abandoned, using_threads
 from formulations.data import checks
 from formulations.errors import InputError
-from formulations.features import Features
 from formulations.hard_margin import HardMargin
-from formulations.models.base import Model
+from formulations.program.model import Model
 from formulations.types import EPS, Array
+from solvers.linalg import matrices
+from solvers.linalg.compiler import compiled
+from solvers.linalg.features import Features
+from solvers.linalg.threads import stop_if_abandoned, using_threads
 from solvers.perceptron.run import PerceptronRun
 
 FORMS = {name: name for name in ("primal", "dual")}

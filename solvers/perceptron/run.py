@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from formulations.compute import matrices
-from formulations.compute.threads import parallel_map, stop_if_abandoned, using_threads
 from formulations.data import checks
-from formulations.display import Table, Tabular
 from formulations.errors import InputError
-from formulations.models.base import Model
-from formulations.predictor import Predictor
+from formulations.program.model import Model
+from formulations.program.printing.display import Table, Tabular
 from formulations.types import Array
+from solvers.linalg import matrices
+from solvers.linalg.threads import parallel_map, stop_if_abandoned, using_threads
+from solvers.results.predictor import Predictor
 
 MOST_PATH_ENTRIES = 50_000_000
 ENTRIES_AT_ONCE = 2**21

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from formulations.compute import matrices
-from formulations.display import Table, Tabular
 from formulations.hard_margin import HardMargin
 from formulations.kernels.base import Kernel
 from formulations.kernels.standard import Precomputed
+from formulations.program.printing.display import Table, Tabular
 from formulations.types import EPS, Array, Matrix
+from solvers.linalg import matrices
 from solvers.results.margins import margins, of_plane
 from solvers.solve import solve
 

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from formulations.errors import InputError
-from formulations.models.margin import MarginModel
 from formulations.program.function import Function
+from formulations.program.margin_model import MarginModel
 from formulations.program.model_program import ModelProgram
 from formulations.program.program import Program
 from formulations.types import Array

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from formulations.display import Table, Tabular
 from formulations.errors import InputError
+from formulations.program.printing.display import Table, Tabular
 from formulations.types import Array
 
 DUALITY_GAP = "a duality gap computed from the data"

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from formulations.compute.blocks import total, view
 from formulations.family import Point, Problem, Rows
 from formulations.types import Array
+from solvers.linalg.blocks import total, view
 from solvers.proof import feasible
 from solvers.proof.certificate import DUALITY_GAP, Certificate, Condition
 from solvers.proof.measurement import Measurement, RowState

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from formulations.scatter import OverFeatures, Scatter
+from formulations.program.scatter import OverFeatures, Scatter
 from formulations.types import EPS, Array
 from solvers.proof.certificate import Certificate, Condition, Gap
 

@@ -8,11 +8,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from formulations.compute import matrices
-from formulations.compute.blocks import each, total
 from formulations.family import L1_ROWS, Point, Problem, Rows
 from formulations.kernels.span import orthonormal
 from formulations.types import EPS, Array
+from solvers.linalg import matrices
+from solvers.linalg.blocks import each, total
 
 SUM_NOISE = 32 * EPS  # relative to the sum of the terms' sizes
 MOST_PROJECTED = 3_000

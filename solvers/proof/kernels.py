@@ -16,8 +16,8 @@ import numpy as np
 
 from formulations.errors import InputError
 from formulations.kernels.span import orthonormal
-from formulations.models.base import qualified
 from formulations.program.function import KernelMatrix, factor_product, kernel_matrix_of
+from formulations.program.model import qualified
 from formulations.program.program import Program
 from formulations.program.rewriting import Rewriter
 from formulations.types import Array, cp

@@ -14,9 +14,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from formulations.compute.blocks import each, total
 from formulations.family import Point, Problem, Rows
 from formulations.types import EPS, Array
+from solvers.linalg.blocks import each, total
 from solvers.proof import feasible
 from solvers.proof.certificate import Gap
 

@@ -12,11 +12,11 @@ from dataclasses import replace
 import numpy as np
 
 from formulations import losses
-from formulations.compute.blocks import total
 from formulations.errors import InputError
 from formulations.losses import Loss
-from formulations.models.margin import MarginModel
+from formulations.program.margin_model import MarginModel
 from formulations.types import Array
+from solvers.linalg.blocks import total
 from solvers.proof.certificate import Gap
 from solvers.proof.duality import Checked
 

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from formulations.compute.locks import ForkSafeLock
 from formulations.errors import InputError
 from formulations.types import EPS, Array, cp
+from solvers.linalg.locks import ForkSafeLock
 from solvers.proof.centring import Centring
 from solvers.proof.cones import Cones
 from solvers.proof.conic import ConicForm

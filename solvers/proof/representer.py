@@ -8,10 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse.linalg import lsmr
 
-from formulations.compute import matrices
-from formulations.display import Table, Tabular
-from formulations.features import Features
+from formulations.program.printing.display import Table, Tabular
 from formulations.types import Array
+from solvers.linalg import matrices
+from solvers.linalg.features import Features
 from solvers.proof.duality import Worst
 
 MOST_DENSE_ENTRIES = 1e7

@@ -7,12 +7,12 @@ from typing import Any, overload
 
 import numpy as np
 
-from formulations.compute import matrices
 from formulations.data import checks
 from formulations.data.dataset import read_labels, sorted_classes
-from formulations.display import Table, Tabular
 from formulations.errors import InputError
+from formulations.program.printing.display import Table, Tabular
 from formulations.types import Array
+from solvers.linalg import matrices
 
 
 @dataclass(frozen=True, repr=False, eq=False)

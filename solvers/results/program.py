@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from formulations.errors import InputError
-from formulations.predictor import Predictor
 from formulations.program.function import Function, KernelMatrix
 from formulations.program.program import Program
 from formulations.types import Array
 from solvers.proof.kernels import along, by_column
 from solvers.proof.representer import least_coefficients
+from solvers.results.predictor import Predictor
 from solvers.results.solution import Solution
 
 IN_SPAN = 1e-6  # the share of w that may be outside the rows' span, for β to stand for it

@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from formulations.compute.blocks import is_dask
-from formulations.display import Table, Tabular
-from formulations.predictor import Predictor
+from formulations.program.printing.display import Table, Tabular
 from formulations.types import Array
+from solvers.linalg.blocks import is_dask
 from solvers.proof.certificate import Certificate
+from solvers.results.predictor import Predictor
 
 MARGIN_ROLES = ("outside the margin", "on the margin", "inside the margin", "misclassified")
 TUBE_ROLES = ("inside the tube", "on the tube", "outside the tube")

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from formulations.errors import InputError
-from formulations.models.base import Model
+from formulations.program.model import Model
 from formulations.program.model_program import ModelProgram
 from formulations.program.parts import is_problem
 from formulations.program.program import Program

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from formulations.errors import NotCertifiedError, NotSeparableError
-from formulations.models.margin import MarginModel
+from formulations.program.margin_model import MarginModel
 from formulations.soft_margin import SoftMargin
 from formulations.types import EPS, Array
 from formulations.zero_one import ZeroOneMargin

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from formulations import scatter, zero_one
+from formulations import zero_one
 from formulations.data import checks
 from formulations.kernels import base, standard
-from formulations.program import size
+from formulations.program import scatter, size
 from marginkit.command import libsvm_file
 from solvers.native import engine, systems
 from solvers.perceptron import run

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
-from formulations.display import Line, Math, Statement, block
 from formulations.errors import InputError
 from formulations.program import parts
 from formulations.program.derivation.algebra import Algebra, degree
@@ -13,6 +12,7 @@ from formulations.program.derivation.cones import constraint_name
 from formulations.program.derivation.elimination import free_part
 from formulations.program.derivation.lagrangian import Conjugated, Relaxed
 from formulations.program.derivation.shapes import added, along, inner, kind
+from formulations.program.printing.display import Line, Math, Statement, block
 from formulations.program.printing.formula import COMMA
 from formulations.program.printing.printer import MOST_CONSTRAINTS, Printer
 from formulations.program.program import Program, dualised

@@ -13,7 +13,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import scipy.sparse as sp
 
-from formulations.display import Math
+from formulations.program.printing.display import Math
 from formulations.program.printing.formula import (
     ZERO,
     Factor,

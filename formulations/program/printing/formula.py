@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
 
-from formulations.display import SUBSCRIPTS, Math
+from formulations.program.printing.display import SUBSCRIPTS, Math
 
 COMMA, SPACE = Math(", ", ", "), Math(" ", r"\, ")
 

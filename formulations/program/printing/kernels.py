@@ -9,10 +9,10 @@ import itertools
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from formulations.display import Math
 from formulations.kernels.standard import Linear
 from formulations.program.derivation.adjoints import index_of, picked
 from formulations.program.function import Function, KernelMatrix, function_of, kernel_matrix_of
+from formulations.program.printing.display import Math
 from formulations.program.printing.entries import (
     Entries,
     Index,

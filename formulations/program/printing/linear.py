@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from formulations.display import Math
 from formulations.program.printing import kernels
+from formulations.program.printing.display import Math
 from formulations.program.printing.entries import (
     Entries,
     Index,

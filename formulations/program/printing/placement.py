@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from formulations.display import Math
 from formulations.program.derivation.adjoints import picked, placed
+from formulations.program.printing.display import Math
 from formulations.program.printing.entries import Entries, Index, looked_up, require_indices
 from formulations.program.printing.formula import Formula, enclosed
 

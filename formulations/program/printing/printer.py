@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from formulations.display import Line, Math, block
 from formulations.program.atoms import atom_of
 from formulations.program.function import function_of, kernel_matrix_of
 from formulations.program.printing import kernels, relations
+from formulations.program.printing.display import Line, Math, block
 from formulations.program.printing.entries import Entries, Notation, leaf
 from formulations.program.printing.nonlinear import function_call
 from formulations.program.printing.symbols import Symbols

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from formulations.display import Math
 from formulations.program.function import kernel_matrix_of
 from formulations.program.printing import kernels, nonlinear
+from formulations.program.printing.display import Math
 from formulations.program.printing.entries import Entries, Index
 from formulations.program.printing.formula import COMMA, Factor, Formula
 from formulations.types import cp

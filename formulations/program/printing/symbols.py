@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from formulations.display import ACCENTS, GREEK, Math
+from formulations.program.printing.display import ACCENTS, GREEK, Math
 from formulations.program.printing.formula import COMMA, Formula, Place
 from formulations.types import cp
 

@@ -14,8 +14,8 @@ from typing import IO, Any
 from numpy.lib.format import read_array, write_array
 
 from formulations.errors import InputError
-from formulations.predictor import Predictor
 from formulations.types import Array
+from solvers.results.predictor import Predictor
 from solvers.results.program import ProgramSolution
 from solvers.results.solution import Solution
 from solvers.results.storage.records import VERSION, decode, encode

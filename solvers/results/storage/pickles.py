@@ -21,10 +21,10 @@ from formulations.kernels.base import Custom
 from formulations.kernels.definite import Rounding
 from formulations.kernels.lowrank import LowRank
 from formulations.klda import KLDA
-from formulations.models.base import Model
 from formulations.nu import NuMargin, NuRegression, OneClass
 from formulations.penalties import ElasticNet, Penalty
 from formulations.perceptron import Perceptron
+from formulations.program.model import Model
 from formulations.soft_margin import SoftMargin
 from formulations.svr import EpsilonSVR, Regression
 from formulations.zero_one import ZeroOneMargin

@@ -20,14 +20,14 @@ from formulations.errors import InputError
 from formulations.kernels.base import Custom, Kernel, Product, Scaled, Sum
 from formulations.kernels.lowrank import Nystroem
 from formulations.kernels.standard import RBF, Laplacian, Linear, Monomials, Polynomial, Precomputed
-from formulations.predictor import Predictor
-from formulations.standardising import Scaling, ScalingPredictor
 from formulations.types import Array
 from solvers.discriminant.solution import DiscriminantSolution
 from solvers.programs.variant import DualVariantSolution, VariantSolution
 from solvers.proof.certificate import Certificate, Condition
+from solvers.results.predictor import Predictor
 from solvers.results.program import FittedFunction, ProgramSolution
 from solvers.results.solution import Attempt, MarginSolution
+from solvers.results.standardising import Scaling, ScalingPredictor
 from solvers.zero_one.solve import ZeroOneSolution
 
 VERSION = 2  # a field that an earlier version lacks takes its default

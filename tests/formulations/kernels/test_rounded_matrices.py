@@ -5,7 +5,7 @@ import pytest
 from sklearn.metrics.pairwise import rbf_kernel
 
 import marginkit as mk
-from formulations.compute.cholesky import Factor
+from solvers.linalg.cholesky import Factor
 
 random = np.random.default_rng(0)
 X = random.normal(size=(40, 3))

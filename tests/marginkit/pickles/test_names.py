@@ -17,7 +17,7 @@ import pytest
 import marginkit as mk
 from formulations.constraints import Constraint
 from formulations.losses import Loss
-from formulations.models.base import Model
+from formulations.program.model import Model
 from marginkit import estimators, pickles
 from marginkit.estimators import SVC, SVR, KernelLDA, NuSVC, NuSVR, OneClassSVM
 from solvers.results.storage.pickles import MODELS, PARAMETERS, TYPES

@@ -16,8 +16,8 @@ from numpy.testing import assert_array_equal
 from threadpoolctl import threadpool_info
 
 import marginkit as mk
-from formulations.compute import threads
 from solvers import clock
+from solvers.linalg import threads
 
 
 def problem(n=2500, **options):

@@ -7,8 +7,8 @@ from sklearn.metrics.pairwise import linear_kernel
 
 import marginkit as mk
 from formulations.family import Point
-from formulations.features import Implicit
-from formulations.kernels.stored import Stored
+from solvers.linalg.features import Implicit
+from solvers.linalg.stored import Stored
 from solvers.proof import feasible
 from solvers.proof.duality import certify
 from tests import reference

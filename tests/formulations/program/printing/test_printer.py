@@ -8,7 +8,7 @@ import scipy.sparse as sp
 from matplotlib.mathtext import MathTextParser
 
 import marginkit as mk
-from formulations import spelling
+from formulations.program.printing import spelling
 from formulations.program.printing.entries import Entries
 
 rng = np.random.default_rng(0)

@@ -13,8 +13,8 @@ import pytest
 from numba.core.caching import IndexDataCacheFile
 from numba.extending import is_jitted
 
-from formulations.compute import disk_cache
-from formulations.compute.compiler import compiled
+from solvers.linalg import disk_cache
+from solvers.linalg.compiler import compiled
 
 ROOT = Path(__file__).parents[3]
 

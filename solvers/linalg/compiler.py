@@ -19,7 +19,7 @@ from numba.core import cgutils, event
 from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import intrinsic
 
-from formulations.compute.disk_cache import DiskCache
+from solvers.linalg.disk_cache import DiskCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

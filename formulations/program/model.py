@@ -7,16 +7,16 @@ from dataclasses import replace
 from functools import cache, cached_property
 from typing import Any, ClassVar, Self
 
-from formulations.compute.blocks import each, is_spread, total, view
-from formulations.compute.threads import using_threads
 from formulations.data.dataset import Dataset, Task
-from formulations.display import Stated
 from formulations.errors import InputError
-from formulations.features import Explicit, Features, Implicit
 from formulations.kernels.base import FeatureMap, Kernel
 from formulations.kernels.lowrank import Nystroem
 from formulations.kernels.standard import Linear, as_kernel
+from formulations.program.printing.display import Stated
 from formulations.types import Array, Matrix
+from solvers.linalg.blocks import each, is_spread, total, view
+from solvers.linalg.features import Explicit, Features, Implicit
+from solvers.linalg.threads import using_threads
 
 _DATA_ARGUMENTS = ("X", "y", "sample_weight")
 

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from scipy.spatial.distance import cdist
 
 import marginkit as mk
-from formulations.kernels.stored import Stored
+from solvers.linalg.stored import Stored
 
 rng = np.random.default_rng(0)
 X = rng.normal(size=(700, 40)) * (rng.random((700, 40)) < 0.15)

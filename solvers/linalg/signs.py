@@ -8,9 +8,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from formulations.compute import matrices
-from formulations.kernels.gram import Fused, Gram
 from formulations.types import Array
+from solvers.linalg import matrices
+from solvers.linalg.gram import Fused, Gram
 
 ROUNDOFF = 2.0**-24
 NEGLIGIBLE = 2.0**-40  # a weight, against the largest: less would leave float32's range

@@ -14,13 +14,13 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.linalg import null_space, qr, solve_triangular
 
-from formulations.compute import matrices
-from formulations.compute.qr import fold_rows
-from formulations.compute.threads import parallel_map, pieces
 from formulations.data.dataset import Dataset
 from formulations.errors import InputError
-from formulations.features import Features
 from formulations.types import EPS, Array, Matrix
+from solvers.linalg import matrices
+from solvers.linalg.features import Features
+from solvers.linalg.qr import fold_rows
+from solvers.linalg.threads import parallel_map, pieces
 
 MOST_ROWS = 10_000  # under a kernel: two matrices of 800 MB
 MOST_FEATURES = 4_000  # with any number of rows

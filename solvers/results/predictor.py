@@ -8,17 +8,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from formulations.compute import matrices
-from formulations.compute.blocks import is_dask
-from formulations.compute.threads import parallel_map, using_threads
 from formulations.data.dataset import Dataset, Schema
 from formulations.kernels.base import FeatureMap, Kernel
-from formulations.kernels.signs import sums_for_signs
 from formulations.kernels.standard import Precomputed
 from formulations.types import Array, Matrix
+from solvers.linalg import matrices
+from solvers.linalg.blocks import is_dask
+from solvers.linalg.signs import sums_for_signs
+from solvers.linalg.threads import parallel_map, using_threads
 
 if TYPE_CHECKING:
-    from formulations.models.base import Model
+    from formulations.program.model import Model
 
 ROWS_AT_ONCE = 2**14  # bounds the memory that mapped features take
 
@@ -39,7 +39,7 @@ class Predictor:
 
     @classmethod
     def of(cls, model: Model, w: Array, b: Any) -> Predictor:
-        """From w as the model's features hold it: see `formulations.features`."""
+        """From w as the model's features hold it: see `solvers.linalg.features`."""
         extra = [limits.matrix for limits in getattr(model, "limits", {}).values()]
         return cls.over(model.fitted_kernel, model.data, extra, w, b)
 
@@ -67,7 +67,7 @@ class Predictor:
             return self.evaluate(self.schema.conform(X, copy=False), signs_only)
 
     def _on_cluster(self, X: Any) -> Array:
-        from formulations.spread.data import as_rows
+        from solvers.cluster.data import as_rows
 
         self.schema.require_columns(X, "X")
         rows, dropped = as_rows("X", X), self.coefficients.ndim == 1

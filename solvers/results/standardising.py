@@ -7,9 +7,9 @@ from dataclasses import dataclass, fields
 import numpy as np
 import scipy.sparse as sp
 
-from formulations.compute import matrices
-from formulations.predictor import Predictor
 from formulations.types import Array, Matrix
+from solvers.linalg import matrices
+from solvers.results.predictor import Predictor
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,7 @@ from contextlib import redirect_stdout
 import pytest
 
 import marginkit as mk
-from formulations.spelling import printable
+from formulations.program.printing.spelling import printable
 
 X, y = [[3, 3], [4, 3], [1, 1]], [1, 1, -1]
 

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
-from formulations.compute.threads import parallel_map
 from formulations.types import EPS, Array
+from solvers.linalg.threads import parallel_map
 
 BLOCK = 256
 

@@ -7,8 +7,8 @@ from collections.abc import Callable
 import numpy as np
 from scipy.linalg import lapack
 
-from formulations.compute.threads import stop_if_abandoned
 from formulations.types import Array
+from solvers.linalg.threads import stop_if_abandoned
 
 
 def fold_rows(R: Array, rows: Callable[[slice], Array], span: slice) -> Array:

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from formulations.compute.blocks import add
-from formulations.compute.compiler import compiled, compiled_in_order
-from formulations.compute.threads import parallel_map, pieces
 from formulations.types import Array, Matrix
+from solvers.linalg.blocks import add
+from solvers.linalg.compiler import compiled, compiled_in_order
+from solvers.linalg.threads import parallel_map, pieces
 
 DENSE_READ, SPARSE_READ = 6, 20  # the cost of reading an entry, in multiply-adds at BLAS speed
 SMALLEST_COMPRESSED = 200_000  # entries

@@ -9,10 +9,9 @@ from functools import cached_property
 
 import numpy as np
 
-from formulations.compute import matrices
-from formulations.compute.threads import parallel_map, pieces
-from formulations.kernels import tiles
 from formulations.types import Array, Matrix
+from solvers.linalg import matrices, tiles
+from solvers.linalg.threads import parallel_map, pieces
 
 ENTRIES_PER_BLOCK = 2**19
 

@@ -14,17 +14,17 @@ from typing import ClassVar
 import numpy as np
 import scipy.sparse as sp
 
-from formulations.compute import matrices
-from formulations.compute.cholesky import Factor
 from formulations.data import checks
 from formulations.errors import InputError
 from formulations.kernels import span
 from formulations.kernels.base import Kernel
 from formulations.kernels.definite import nearest_psd, spectral_factor
-from formulations.kernels.gram import Gram
 from formulations.kernels.standard import Linear
-from formulations.kernels.stored import Stored
 from formulations.types import EPS, Array, Matrix
+from solvers.linalg import matrices
+from solvers.linalg.cholesky import Factor
+from solvers.linalg.gram import Gram
+from solvers.linalg.stored import Stored
 
 
 class Features(ABC):

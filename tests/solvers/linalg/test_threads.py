@@ -8,7 +8,7 @@ import pytest
 from threadpoolctl import threadpool_limits
 
 import marginkit as mk
-from formulations.compute import blas, threads
+from solvers.linalg import blas, threads
 
 ROOT = Path(__file__).parents[3]
 

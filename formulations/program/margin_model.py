@@ -10,26 +10,26 @@ from typing import Any, ClassVar, Self, TypeAlias
 import numpy as np
 import scipy.sparse as sp
 
-from formulations.compute import matrices
-from formulations.compute.blocks import total
 from formulations.constraints import Limits, as_constraints, resolve, weight_bounds
 from formulations.data import checks
-from formulations.display import Statement
 from formulations.errors import InputError
 from formulations.family import CENTRE_BEYOND, L1_ROWS, Problem, Rows
-from formulations.features import Explicit, Features
 from formulations.kernels.standard import Precomputed
 from formulations.losses import DualTerm, Hinge, Loss
-from formulations.models.base import Model, embed
 from formulations.penalties import L2, NO_PENALTY, as_penalty
 from formulations.program import options
 from formulations.program.function import Function, KernelMatrix
 from formulations.program.given import WEIGHTS, Unformed, given, meaning_of_y, placeholder
+from formulations.program.model import Model, embed
 from formulations.program.model_program import ModelProgram, new_parameters, parameterised
+from formulations.program.printing.display import Statement
 from formulations.program.program import Program
 from formulations.program.size import require_room
 from formulations.terms import Terms
 from formulations.types import Array, cp
+from solvers.linalg import matrices
+from solvers.linalg.blocks import total
+from solvers.linalg.features import Explicit, Features
 
 Parameters: TypeAlias = Mapping[str, Any]  # CVXPY parameters, by name
 

@@ -3,9 +3,9 @@ import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 
-from formulations.compute import matrices
-from formulations.compute.cholesky import Factor, cholesky, cholesky_solve
-from formulations.compute.threads import pieces
+from solvers.linalg import matrices
+from solvers.linalg.cholesky import Factor, cholesky, cholesky_solve
+from solvers.linalg.threads import pieces
 
 
 @pytest.mark.parametrize("layout", [np.asarray, sp.csr_array])

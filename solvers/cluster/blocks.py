@@ -13,7 +13,7 @@ import dask
 import dask.array as da
 import numpy as np
 
-from formulations.compute.blocks import Blocks, add
+from solvers.linalg.blocks import Blocks, add
 
 SUMMED_AT_ONCE = 16
 

@@ -10,7 +10,7 @@ import numpy as np
 from formulations.data.dataset import Dataset, Schema
 from formulations.kernels.base import Kernel
 from formulations.kernels.standard import Precomputed
-from formulations.models.base import embed
+from formulations.program.model import embed
 from formulations.types import Array
 
 

@@ -6,8 +6,8 @@ import scipy.sparse as sp
 from numpy.testing import assert_array_equal
 
 import marginkit as mk
-from formulations.kernels import signs
 from marginkit.estimators import SVC
+from solvers.linalg import signs
 
 
 def expansion(d, gamma, scale, sparse=False):

@@ -17,8 +17,8 @@ from typing import Any, TypeVar
 
 import joblib
 
-from formulations.compute.blas import serial_blas
-from formulations.compute.compiler import interrupt_behind, release_after_interrupt
+from solvers.linalg.blas import serial_blas
+from solvers.linalg.compiler import interrupt_behind, release_after_interrupt
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

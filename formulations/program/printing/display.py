@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from formulations.spelling import printable
+from formulations.program.printing.spelling import printable
 
 
 def cell(value: Any) -> str:

@@ -12,8 +12,6 @@ from typing import Any
 import dask.array as da
 import numpy as np
 
-from formulations.compute import matrices
-from formulations.compute.blocks import each, total
 from formulations.data import checks
 from formulations.data.dataset import (
     Dataset,
@@ -27,8 +25,10 @@ from formulations.data.dataset import (
     sorted_classes,
 )
 from formulations.errors import InputError
-from formulations.spread.blocks import DaskBlocks, stored_together
 from formulations.types import Array, Matrix
+from solvers.cluster.blocks import DaskBlocks, stored_together
+from solvers.linalg import matrices
+from solvers.linalg.blocks import each, total
 
 
 def as_rows(name: str, values: Any, like: Any = None) -> Any:

@@ -12,7 +12,7 @@ import numpy as np
 from numba import types
 from numba.extending import overload
 
-from formulations.compute.compiler import bits_of, float_from
+from solvers.linalg.compiler import bits_of, float_from
 
 LOG2_E = 1.4426950408889634
 

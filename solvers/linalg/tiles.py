@@ -9,9 +9,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from formulations.compute.compiler import compiled_in_order
-from formulations.compute.exponential import exp2
 from formulations.types import Array
+from solvers.linalg.compiler import compiled_in_order
+from solvers.linalg.exponential import exp2
 
 TILE = 256  # rows of A
 LINES = 96  # rows of B

@@ -8,13 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from formulations.compute import matrices
-from formulations.compute.blocks import add
-from formulations.compute.compiler import compiled, compiled_in_order, inlined
-from formulations.compute.threads import parallel_map, pieces
-from formulations.kernels import tiles
-from formulations.kernels.gram import ENTRIES_PER_BLOCK, Fused, Gram
 from formulations.types import Array
+from solvers.linalg import matrices, tiles
+from solvers.linalg.blocks import add
+from solvers.linalg.compiler import compiled, compiled_in_order, inlined
+from solvers.linalg.gram import ENTRIES_PER_BLOCK, Fused, Gram
+from solvers.linalg.threads import parallel_map, pieces
 
 CACHE_ABOVE = 120  # the cost of a kernel entry beyond which reading it back is cheaper
 LONGEST_FILL = 4e6  # multiply-adds

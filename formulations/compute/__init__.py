@@ -1,1 +1,0 @@
-"""Machinery under the mathematics: compiled loops, threads and row blocks."""

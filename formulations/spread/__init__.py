@@ -1,1 +1,0 @@
-"""Rows that stay on a Dask cluster. Importing these modules loads Dask."""

@@ -1,0 +1,1 @@
+"""Linear algebra for the solvers: threads, compilation, kernel tiles, caches and factors."""
