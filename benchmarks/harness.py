@@ -5,54 +5,82 @@ from __future__ import annotations
 import ctypes
 import math
 import multiprocessing
+import resource
+import signal
 import warnings
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import geometric_mean, median
+from statistics import geometric_mean
 from time import perf_counter
-from typing import Any
+from typing import Any, NamedTuple
 
 OURS = "marginkit"
 EQUAL_GAP = 1e-6
-PATIENCE = 600.0  # seconds for one side
+
+
+class Timer(NamedTuple):
+    """A clock, and the alarm that runs on it and ends the process."""
+
+    read: Callable[[], float]
+    alarm: int
+
+
+def _cpu_time() -> float:
+    """`time.process_time` moves only in ticks of some milliseconds while its alarm is set."""
+    usage = resource.getrusage(resource.RUSAGE_SELF)
+    return usage.ru_utime + usage.ru_stime
+
+
+WALL, CPU = Timer(perf_counter, signal.ITIMER_REAL), Timer(_cpu_time, signal.ITIMER_PROF)
 
 
 @dataclass(frozen=True)
 class Side:
-    """`work` is timed. `answer` turns its result into what the case's judge takes."""
+    """`work` is timed. `answer` turns its result into what the case's judge takes.
+
+    The work is repeated for `enough` seconds, and a run is stopped after `cap` seconds.
+    """
 
     work: Callable[[], Any]
     answer: Callable[[Any], Any] = lambda _: None
     warm_up: Callable[[], Any] = lambda: None
-    patience: float = PATIENCE
-    most_runs: int = 101
+    cap: float = 600.0
+    enough: float = 0.3
 
 
 @dataclass(frozen=True)
 class Case:
-    """`judge` gives an answer's true gap. Peers whose gap is above `bar` do not count."""
+    """`judge` gives an answer's `quality`. Peers whose quality is above `bar` do not count."""
 
     name: str
     sides: Mapping[str, Side]
-    judge: Callable[[Any], float] | None = None
+    judge: Callable[[Any], float] = float
     bar: float = math.inf
-    measure: str = "gap"
+    quality: str = "{:.0e}"
 
 
 @dataclass(frozen=True)
 class Result:
+    """A run that was `stopped` would have taken longer than `seconds`."""
+
     seconds: float
     megabytes: float = math.nan
-    gap: float = math.nan
-    failure: str = ""
+    quality: float = math.nan
+    stopped: bool = False
+    error: str = ""
 
-    def text(self, measure: str) -> str:
-        if self.failure:
-            return self.failure
-        seconds = f"{self.seconds:.3g} s" if self.seconds >= 0.1 else f"{self.seconds * 1e3:.3g} ms"
-        quality = f"{self.gap:.0e}" if measure == "gap" else f"{self.gap:.4f}"
-        return f"{seconds}, {self.megabytes:.0f} MB" + f", {quality}" * (self.gap == self.gap)
+    @property
+    def time(self) -> str:
+        if self.error or self.stopped:
+            return self.error or f"over {self.seconds:g} s"
+        return f"{self.seconds:.3g} s" if self.seconds >= 0.1 else f"{self.seconds * 1e3:.3g} ms"
+
+    def text(self, quality: str) -> str:
+        parts = [self.time]
+        parts += [] if math.isnan(self.megabytes) else [f"{self.megabytes:.0f} MB"]
+        parts += [] if math.isnan(self.quality) else [quality.format(self.quality)]
+        return ", ".join(parts)
 
 
 def _peak_megabytes() -> float:
@@ -67,75 +95,78 @@ def _reset_peak() -> float:
     return _peak_megabytes()
 
 
-def _run(side: Side, most_runs: int, pipe: Any) -> None:
+def _run(side: Side, timer: Timer, pipe: Any) -> None:
     warnings.simplefilter("ignore")
     try:
         side.warm_up()
         before, times, megabytes = _reset_peak(), list[float](), 0.0
-        while sum(times) < 1.0 and len(times) < most_runs:
-            start = perf_counter()
+        while not times or sum(times) < side.enough:
+            result = None  # so that two are never alive at once
+            signal.setitimer(timer.alarm, side.cap)
+            start = timer.read()
             result = side.work()
-            times.append(perf_counter() - start)
+            times.append(timer.read() - start)
+            signal.setitimer(timer.alarm, 0)
             megabytes = megabytes or _peak_megabytes() - before
-            answer, result = side.answer(result), None
-        pipe.send((Result(median(times), megabytes), answer))
+        pipe.send((Result(min(times), megabytes), side.answer(result)))
     except Exception as error:
-        pipe.send((Result(math.inf, failure=type(error).__name__), None))
+        pipe.send((Result(math.inf, error=type(error).__name__), None))
 
 
-def measure(side: Side, judge: Callable[[Any], float] | None, once: bool = False) -> Result:
-    """Run a side in a forked process, which gives it a peak memory of its own.
-
-    The time is the median of the runs that fit in a second.
-    """
+def measure(side: Side, timer: Timer = WALL, judge: Callable[[Any], float] = float) -> Result:
+    """The fastest run of a side, in a forked process, which has a peak memory of its own."""
     context = multiprocessing.get_context("fork")
     ours, theirs = context.Pipe()
-    process = context.Process(target=_run, args=(side, 1 if once else side.most_runs, theirs))
+    process = context.Process(target=_run, args=(side, timer, theirs))
     process.start()
     theirs.close()
-    if not ours.poll(side.patience):
-        process.kill()
-        return Result(math.inf, failure=f"over {side.patience:.0f} s")
-    result, answer = ours.recv()
+    try:
+        result, answer = ours.recv()
+    except EOFError:
+        process.join()
+        if process.exitcode in (-signal.SIGALRM, -signal.SIGPROF):
+            return Result(side.cap, stopped=True)
+        return Result(math.inf, error=f"exit code {process.exitcode}")
     process.join()
-    if result.failure or judge is None:
-        return Result(result.seconds, result.megabytes, failure=result.failure)
-    return Result(
-        result.seconds, result.megabytes, answer if isinstance(answer, float) else judge(answer)
-    )
+    if answer is None:
+        return result
+    quality = answer if isinstance(answer, float) else judge(answer)
+    return Result(result.seconds, result.megabytes, quality)
 
 
 def first_within(sides: Iterable[Side], judge: Callable[[Any], float]) -> Side:
     """Of one peer at ever tighter tolerances, the first that is as exact as we are, or the last."""
     for side in sides:
-        if not measure(side, judge, once=True).gap > EQUAL_GAP:
+        once = Side(side.work, side.answer, side.warm_up, side.cap, enough=0)
+        if not measure(once, judge=judge).quality > EQUAL_GAP:
             break
     return side
 
 
-def report(title: str, cases: Iterable[Case]) -> None:
+def print_row(cells: Sequence[str], *, header: bool = False) -> None:
+    print(f"| {' | '.join(cells)} |" + f"\n|{'---|' * len(cells)}" * header, flush=True)
+
+
+def report(cases: Iterable[Case], timer: Timer) -> None:
     """Print a Markdown table as the cases run. A ratio is the fastest peer's time over ours."""
-    print(f"### {title}\n")
     names: list[str] = []
     ratios: dict[str, list[float]] = {}
     for case in cases:
         if not names:
             names = list(case.sides)
-            print(f"| case | {' | '.join(names)} | ratio |\n|{'---|' * (len(names) + 2)}")
-        results = {name: measure(side, case.judge) for name, side in case.sides.items()}
+            print_row(["case", *names, "ratio"], header=True)
+        results = {name: measure(side, timer, case.judge) for name, side in case.sides.items()}
         ours = results[OURS].seconds
         peers = {
             name: result.seconds / ours
             for name, result in results.items()
-            if name != OURS and not result.failure and not result.gap > case.bar
+            if name != OURS and not result.error and not result.quality > case.bar
         }
         peers |= {"the fastest peer": min(peers.values())} if peers else {}
         for name, ratio in peers.items():
             ratios.setdefault(name, []).append(ratio)
-        cells = [results[name].text(case.measure) if name in results else "" for name in names]
-        shown = f"{min(peers.values()):.2f}" if peers else "no peer"
-        print(f"| {case.name} | {' | '.join(cells)} | {shown} |", flush=True)
+        cells = [results[name].text(case.quality) if name in results else "" for name in names]
+        print_row([case.name, *cells, f"{min(peers.values()):.2f}" if peers else "no peer"])
     means = [f"{geometric_mean(r):.1f} against {name}" for name, r in ratios.items() if min(r) > 0]
-    print(
-        f"\nGeometric mean: {'; '.join(means if len(names) > 2 else means[:1])}.\n" if means else ""
-    )
+    if means:
+        print(f"\nGeometric mean: {'; '.join(means if len(names) > 2 else means[:1])}.")

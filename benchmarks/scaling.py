@@ -1,4 +1,4 @@
-"""Low-rank kernels, and data larger than a Dask cluster's memory."""
+"""Many rows, low-rank kernels, and data larger than a Dask cluster's memory."""
 
 from __future__ import annotations
 
@@ -15,15 +15,25 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
 import marginkit as mk
-from benchmarks.data import Folder, waves
+from benchmarks import sides
+from benchmarks.data import Source, planes, waves
 from benchmarks.harness import EQUAL_GAP, OURS, Case, Side, first_within
 
 BLOCK_ROWS, COLUMNS = 125_000, 50
 WORKER_MEMORY = "1GB"
 
 
-def low_rank(_: Folder) -> Iterator[Case]:
-    X, y = waves(550_000, 20)
+def growth(_: Source) -> Iterator[Case]:
+    for n in (6_000, 60_000):
+        build = partial(mk.SoftMargin, *waves(n, 20, 1), kernel=mk.RBF(0.05))
+        yield Case(f"RBF hinge, {n:,} x 20", {OURS: sides.ours(build)})
+    for n in (100_000, 1_000_000):
+        build = partial(mk.SoftMargin, *planes(n, 50, 1))
+        yield Case(f"linear hinge, {n:,} x 50", {OURS: sides.ours(build)})
+
+
+def low_rank(_: Source) -> Iterator[Case]:
+    X, y = waves(550_000, 20, 1)
     (X, X_test), (y, y_test) = np.split(X, [500_000]), np.split(y, [500_000])
 
     def accuracy(fitted: Any) -> float:
@@ -38,8 +48,8 @@ def low_rank(_: Folder) -> Iterator[Case]:
         SGDClassifier(alpha=1 / len(y), random_state=0),
     ):
         pipeline = make_pipeline(Nystroem(gamma=0.05, n_components=500, random_state=0), solver)
-        runs[type(solver).__name__] = Side(partial(pipeline.fit, X, y), accuracy, patience=120)
-    yield Case("500,000 x 20, rank 500", runs, float, measure="accuracy")
+        runs[type(solver).__name__] = Side(partial(pipeline.fit, X, y), accuracy, cap=120)
+    yield Case("500,000 x 20, rank 500", runs, quality="{:.4f}")
 
 
 def _block(number: int, rows: int = BLOCK_ROWS) -> Any:
@@ -85,20 +95,20 @@ def _on_cluster(
         running.close()
         return result
 
-    return Side(lambda: fit(*data), stop, start, most_runs=1)
+    return Side(lambda: fit(*data), stop, start, enough=0)
 
 
 def _ours(X: Any, y: Any, **settings: Any) -> float:
     return float(mk.solve(mk.SoftMargin(X, y, **settings)).certificate.gap)
 
 
-def out_of_core(_: Folder) -> Iterator[Case]:
+def out_of_core(_: Source) -> Iterator[Case]:
     blocks = 50
     for loss, rows in (("logistic", 625_000), ("logistic", 6_250_000), ("hinge", 6_250_000)):
         shape = blocks, rows // blocks
         side = _on_cluster(partial(_ours, loss=loss), shape, WORKER_MEMORY, loaded=False)
         name = f"{loss}, {rows:,} x {COLUMNS} ({rows * COLUMNS * 8e-9:.2f} GB)"
-        yield Case(name, {OURS: side}, float)
+        yield Case(name, {OURS: side})
 
 
 def _dask_ml(solver: str, tol: float, X: Any, y: Any) -> dict[str, Any]:
@@ -107,7 +117,7 @@ def _dask_ml(solver: str, tol: float, X: Any, y: Any) -> dict[str, Any]:
     return {"w": Peer(solver=solver, tol=tol, fit_intercept=False).fit(X, y).coef_}
 
 
-def against_dask_ml(_: Folder) -> Iterator[Case]:
+def against_dask_ml(_: Source) -> Iterator[Case]:
     """With no intercept, which dask-ml would penalise. Its ADMM takes minutes, and is left out."""
     blocks, settings = 16, {"loss": "logistic", "intercept": False}
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import cvxpy as cp
@@ -18,25 +19,22 @@ from benchmarks.harness import Side
 CACHE_MEGABYTES = 2000
 
 
-def ours(build: Callable[[], Any], solver: str = "auto") -> Side:
+def ours(build: Callable[[], Any], solver: str = "auto", cap: float = 60.0) -> Side:
     """Building the model and proving the answer are part of our time."""
-    return Side(lambda: mk.solve(build(), solver), lambda solution: float(solution.certificate.gap))
+    return Side(lambda: mk.solve(build(), solver), lambda s: float(s.certificate.gap), cap=cap)
 
 
 def judge(build: Callable[[], Any]) -> Callable[[Any], float]:
     return lambda answer: mk.check_kkt(build(), **answer).gap
 
 
-def excess(build: Callable[[], Any]) -> Callable[[Any], float]:
+def excess(build: Callable[[], Any], tol: float = 1e-8) -> Callable[[Any], float]:
     """How far a primal answer's objective is above the optimum."""
-    alpha: dict[str, Any] = {}
+    best = cache(lambda: mk.solve(build(), tol=tol))
 
     def gap(answer: Any) -> float:
-        model = build()
-        if not alpha:
-            best = mk.solve(model, tol=1e-8)
-            alpha.update(beta=best.beta, multipliers=dict(best.multipliers))
-        return mk.check_kkt(model, **alpha, **answer).gap
+        objective = mk.check_kkt(build(), beta=best().beta, **answer).objective
+        return float(1 - best().certificate.bound / objective)
 
     return gap
 
@@ -51,13 +49,13 @@ def _read(estimator: Any, n: int) -> dict[str, Any]:
     return {"beta": beta, "b": estimator.intercept_[0]}
 
 
-def fitting(estimator: Any, X: Any, y: Any, patience: float = 600.0, read: bool = True) -> Side:
+def fitting(estimator: Any, X: Any, y: Any, cap: float = 60.0) -> Side:
     step = max(1, len(y) // 300)
     return Side(
         lambda: estimator.fit(X, y),
-        lambda fitted: _read(fitted, len(y)) if read else None,
+        lambda fitted: _read(fitted, len(y)),
         lambda: clone(estimator).fit(X[::step], y[::step]),
-        patience,
+        cap,
     )
 
 
@@ -72,22 +70,13 @@ def libsvm_likes(kind: str, **settings: Any) -> dict[str, Any]:
     }
 
 
-def rehline(X: Any, y: Any, C: float, epsilon: float | None = None, signs: bool = False) -> Side:
-    """The hinge, or given ε the ε-insensitive loss, with no intercept. It takes dense X only."""
+def rehline(X: Any, y: Any, C: float) -> Side:
+    """The hinge, with no intercept. It takes dense X only."""
     from rehline import ReHLine
 
     X = X.toarray() if sp.issparse(X) else X
-
-    def work() -> Any:
-        if epsilon is None:
-            U, V = -C * y[None], C * np.ones((1, len(y)))
-        else:
-            U, V = C * np.outer([1, -1], np.ones(len(y))), C * (np.array([-y, y]) - epsilon)
-        d = X.shape[1]
-        constraint = {"A": np.eye(d), "b": np.zeros(d)} if signs else {}
-        return ReHLine(U=U, V=V, **constraint).fit(X)
-
-    return Side(work, lambda fitted: {"w": fitted.coef_}, patience=20)
+    U, V = -C * y[None], C * np.ones((1, len(y)))
+    return Side(lambda: ReHLine(U=U, V=V).fit(X), lambda fitted: {"w": fitted.coef_}, cap=5)
 
 
 def cvxpy_linear(
@@ -100,7 +89,7 @@ def cvxpy_linear(
         cp.Problem(cp.Minimize(cp.sum_squares(w) / 2 + C * cp.sum(xi)), constraints).solve(solver)
         return {"w": w.value, "b": b.value}
 
-    return Side(work, lambda answer: answer, patience=60)
+    return Side(work, lambda answer: answer, cap=60)
 
 
 def cvxpy_kernel(X: Any, y: Any, C: float, gamma: float, loss: str, solver: str) -> Side:
@@ -116,4 +105,4 @@ def cvxpy_kernel(X: Any, y: Any, C: float, gamma: float, loss: str, solver: str)
         cp.Problem(objective, [y @ alpha == 0, *box]).solve(solver)
         return {"alpha": alpha.value}
 
-    return Side(work, lambda answer: answer, patience=60)
+    return Side(work, lambda answer: answer, cap=60)
