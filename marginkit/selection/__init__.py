@@ -1,1 +1,1 @@
-"""Paths along C, and cross-validation."""
+"""Paths along a parameter, and cross-validation."""

@@ -16,20 +16,24 @@ from sklearn.utils.metaestimators import available_if
 from formulations.data.dataset import Dataset
 from formulations.errors import InputError
 from formulations.losses import Logistic
-from formulations.program.margin_model import MarginModel
 from formulations.types import Array
+from marginkit.selection.parameters import Tunable
+from solvers.discriminant.solution import DiscriminantSolution
 from solvers.results.solution import MarginSolution
 
-Scorer = Callable[[MarginSolution, Array], float]  # of a solution, on some of its rows
+Scored = MarginSolution | DiscriminantSolution
+Scorer = Callable[[Scored, Array], float]  # of a solution, on some of its rows
 
 
-def read_folds(model: MarginModel, cv: Any, groups: Any) -> list[tuple[Array, Array]]:
+def read_folds(model: Tunable, cv: Any, groups: Any) -> list[tuple[Array, Array]]:
     """The (training rows, test rows) of each fold."""
     if model.is_spread:
         raise InputError("X: tune needs X in memory. Spread its fits with joblib's Dask back end.")
+    if model.task == "unlabelled":
+        raise InputError("tune scores against labels, and OneClass has none. Use mk.path.")
     y, rows = model.data.y, np.arange(model.data.n)
     try:
-        splitter = check_cv(cv, y, classifier=not model.is_regression)
+        splitter = check_cv(cv, y, classifier=model.task != "regression")
         folds = [(rows[train], rows[test]) for train, test in splitter.split(model.X, y, groups)]
     except (ValueError, IndexError) as error:
         raise InputError(f"cv: {error}") from error
@@ -38,13 +42,13 @@ def read_folds(model: MarginModel, cv: Any, groups: Any) -> list[tuple[Array, Ar
     return folds
 
 
-def read_scorer(model: MarginModel, scoring: Any) -> Scorer:
+def read_scorer(model: Tunable, scoring: Any) -> Scorer:
     """Scores are weighted by the model's weights, which count as repeated rows."""
-    if scoring is None and not model.is_regression:
+    if scoring is None and model.task == "two classes":
         return partial(_accuracy, model.data)
     weight = model.data.given_weight
     try:
-        scorer = get_scorer(scoring or "r2")
+        scorer = get_scorer(scoring or ("r2" if model.task == "regression" else "accuracy"))
     except (TypeError, ValueError) as error:
         raise InputError(f"scoring: {error}") from error
     if weight is not None and scoring == "neg_max_error":
@@ -52,14 +56,14 @@ def read_scorer(model: MarginModel, scoring: Any) -> Scorer:
     return partial(_scored, scorer, model.data, weight)
 
 
-def _accuracy(data: Dataset, solution: MarginSolution, rows: Array) -> float:
+def _accuracy(data: Dataset, solution: Scored, rows: Array) -> float:
     """scikit-learn's own takes longer than a warm-started fit."""
     right = (solution.f[rows] >= 0) == (data.y[rows] > 0)
     return float(np.average(right, weights=data.weight[rows]))
 
 
 def _scored(
-    scorer: Any, data: Dataset, weight: Array | None, solution: MarginSolution, rows: Array
+    scorer: Any, data: Dataset, weight: Array | None, solution: Scored, rows: Array
 ) -> float:
     def score(rows: Array, **options: Array) -> float:
         X, kind = data.X[rows], _Regressor if data.classes is None else _Classifier
@@ -84,7 +88,7 @@ def _scored(
 class _Fitted(BaseEstimator):  # type: ignore[misc]
     """A solution as a scorer expects it, with f on the test rows already known."""
 
-    def __init__(self, solution: MarginSolution, X: Any, f: Array) -> None:
+    def __init__(self, solution: Scored, X: Any, f: Array) -> None:
         self.solution, self.X, self.f = solution, X, f
 
     def _values(self, X: Any) -> Array:

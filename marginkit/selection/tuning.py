@@ -1,4 +1,4 @@
-"""Cross-validation over a grid of C and γ.
+"""Cross-validation over a grid of parameters.
 
 A fold is the whole model with weight zero on the rows held out. So all folds share one kernel
 matrix, and the values on the held-out rows come with the certificate's pass over the data.
@@ -8,26 +8,26 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass, fields, is_dataclass, replace
+from dataclasses import dataclass
 from functools import partial
+from itertools import chain, islice, product
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from formulations.data import checks
 from formulations.errors import InputError, NotCertifiedError
-from formulations.kernels.base import Kernel
 from formulations.kernels.standard import RBF, Linear
 from formulations.program.margin_model import MarginModel
 from formulations.program.printing.display import Table, Tabular
 from formulations.types import Array
-from marginkit.selection.paths import follow, grid, require_c
+from marginkit.selection.parameters import CHECKS, OF_KERNEL, Cell, Tunable, at, read_grid
+from marginkit.selection.paths import follow
 from solvers.clock import Clock
 from solvers.linalg.gram import Gram
 from solvers.linalg.stored import Stored
 from solvers.linalg.threads import on_cluster, spread_map, using_threads
 from solvers.native.engine import DEFAULT_MEMORY
-from solvers.results.solution import MarginSolution
 from solvers.solve import as_solver, solve
 
 
@@ -38,7 +38,7 @@ class Tuning(Tabular):
     scores: Any
     best_params: dict[str, float]
     best_score: float
-    solution: MarginSolution
+    solution: Any
 
     def table(self) -> Table:
         names = [*self.best_params, "mean_score", "std_score"]
@@ -48,98 +48,88 @@ class Tuning(Tabular):
 
 
 class Job(NamedTuple):
-    """One fold at one γ: a path along C."""
+    """One fold under one kernel: a path through the model's own parameters."""
 
-    model: MarginModel
+    model: Tunable
     gram: Gram | None
     train: Array
     test: Array
 
 
 def tune(
-    model: MarginModel,
+    model: Tunable,
     C: Any = None,
     gamma: Any = None,
     cv: Any = 5,
     scoring: Any = None,
     *,
+    nu: Any = None,
+    epsilon: Any = None,
+    ridge: Any = None,
+    degree: Any = None,
     groups: Any = None,
     solver: Any = "auto",
     tol: float = 1e-6,
     time_limit: float | None = None,
     progress: bool | str = "auto",
 ) -> Tuning:
-    """Cross-validate every (C, gamma), with each fit certified, and refit the best.
+    """Cross-validate every combination of the values, with each fit certified, and refit the best.
 
     `cv`, `groups` and `scoring` are as in scikit-learn: by default, stratified folds and accuracy,
     or plain folds and R². Ties go to the first cell. A cell that cannot be certified scores NaN.
     """
     from marginkit.selection.scoring import read_folds, read_scorer
 
-    require_c(model)
-    values = grid("C", model.C if C is None else C)
-    gammas = [None] if gamma is None else grid("gamma", gamma).tolist()
-    kernels = [model.kernel if g is None else with_gamma(model.kernel, g) for g in gammas]
+    if C is None and isinstance(model, MarginModel):
+        C = model.parameters.get("C")
+    grid = read_grid(model, C=C, gamma=gamma, nu=nu, epsilon=epsilon, ridge=ridge, degree=degree)
+    if not grid:
+        raise InputError(f"There is nothing to tune. Give values for any of {', '.join(CHECKS)}.")
+    distinct = {name: np.unique(values) for name, values in grid.items()}
+    own = _cells({name: v for name, v in distinct.items() if name not in OF_KERNEL})
+    kernels = _cells({name: v for name, v in distinct.items() if name in OF_KERNEL})
     chosen, tol = as_solver(solver), checks.fraction("tol", tol, one_allowed=False)
     folds, scorer = read_folds(model, cv, groups), read_scorer(model, scoring)
 
     with Clock(time_limit, progress) as clock, using_threads(getattr(chosen, "n_jobs", None)):
-        count = len(kernels) * len(folds) * len(np.unique(values))
+        count = len(kernels) * len(folds) * len(own)
         counter = None if on_cluster() else clock.counter(count, "fits")
-        run = partial(_score_path, values, chosen, tol, scorer, clock.quiet(), counter)
-        paths: list[Array] = []
+        run = partial(_score_path, own, chosen, tol, scorer, clock.quiet(), counter)
+        paths: list[list[float]] = []
         for batch in _sharing_kernels(model, kernels, getattr(chosen, "memory", DEFAULT_MEMORY)):
             paths += spread_map(run, [Job(*shared, *fold) for shared in batch for fold in folds])
             batch.clear()  # frees the matrices before the next are made
-        scores = _table(np.reshape(paths, (len(gammas), len(folds), -1)), values, gammas)
+        by_cell = np.reshape(paths, (len(kernels), len(folds), -1)).swapaxes(1, 2)
+        solved = [{**kernel, **cell} for kernel in kernels for cell in own]
+        scores = _table(_cells(grid), solved, by_cell.reshape(len(solved), -1))
 
-        best = scores.loc[scores["mean_score"].idxmax()]
-        params = {name: float(best[name]) for name in ("C", "gamma") if name in scores}
-        refit = model.replace(C=params["C"], kernel=kernels[gammas.index(params.get("gamma"))])
-        solution = solve(refit, solver, tol, clock.time_left, progress=False)
-    return Tuning(scores, params, float(best["mean_score"]), solution)
-
-
-def with_gamma(kernel: Any, gamma: float) -> Kernel:
-    """The kernel with this γ, which must have exactly one place in it."""
-
-    def count(part: Any) -> int:
-        return hasattr(part, "gamma") + sum(count(inner) for inner in _parts(part).values())
-
-    def changed(part: Any) -> Any:
-        if hasattr(part, "gamma"):
-            return replace(part, gamma=gamma)
-        return replace(part, **{k: changed(v) for k, v in _parts(part).items() if count(v)})
-
-    if count(kernel) != 1:
-        raise InputError(
-            f"gamma: {kernel!r} has {count(kernel)} gammas to tune. Give the model a kernel "
-            'with one, such as kernel="rbf".'
-        )
-    tuned: Kernel = changed(kernel)
-    return tuned
+        best = scores["mean_score"].idxmax()
+        params = {name: scores[name][best].item() for name in grid}
+        solution = solve(at(model, params), solver, tol, clock.time_left, progress=False)
+    return Tuning(scores, params, float(scores["mean_score"][best]), solution)
 
 
-def _parts(kernel: Any) -> dict[str, Kernel]:
-    named = (
-        {f.name: getattr(kernel, f.name) for f in fields(kernel)} if is_dataclass(kernel) else {}
-    )
-    return {name: part for name, part in named.items() if isinstance(part, Kernel)}
+def _cells(grid: dict[str, Array]) -> list[Cell]:
+    """Every combination, with the first parameter changing slowest, as in scikit-learn's grids."""
+    combinations = product(*(values.tolist() for values in grid.values()))
+    return [dict(zip(grid, values, strict=True)) for values in combinations]
 
 
 def _sharing_kernels(
-    model: MarginModel, kernels: list[Kernel], memory: float
-) -> Iterator[list[tuple[MarginModel, Gram | None]]]:
+    model: Tunable, kernels: list[Cell], memory: float
+) -> Iterator[list[tuple[Tunable, Gram | None]]]:
     """The model under each kernel, with its matrix, in batches that fit the memory."""
-    n, X = model.data.n, model.data.X
-    shareable = not (model.has_explicit_features or model.limits or kernels[0].adapts)
+    n, X, first = model.data.n, model.data.X, at(model, kernels[0])
+    shareable = isinstance(model, MarginModel) and not (
+        model.has_explicit_features or model.limits or first.kernel.adapts
+    )
     entry = 12 if 12 * n * n <= memory else 8  # bytes, with a float32 copy or without
     room = int(memory // (entry * n * n)) if shareable and not on_cluster() else 0
     distances = None
-    if room > 1 and len(kernels) > 2 and isinstance(kernels[0], RBF) and X.size > 200 * n:
+    if room > 1 and len(kernels) > 2 and isinstance(first.kernel, RBF) and X.size > 200 * n:
         distances, room = _squared_distances(X), room - 1
-    for start in range(0, len(kernels), room or len(kernels)):
-        batch = [model.replace(kernel=k) for k in kernels[start : start + (room or len(kernels))]]
+    models = chain([first], (at(model, kernel) for kernel in kernels[1:]))
+    while batch := list(islice(models, room or None)):
         yield [(each, _stored(each, distances, entry > 8) if room else None) for each in batch]
 
 
@@ -169,33 +159,38 @@ def _stored(model: MarginModel, distances: Array | None, single: bool) -> Gram:
 
 
 def _score_path(
-    values: Array, solver: Any, tol: float, scorer: Any, clock: Clock, counter: Any, job: Job
-) -> Array:
+    cells: list[Cell], solver: Any, tol: float, scorer: Any, clock: Clock, counter: Any, job: Job
+) -> list[float]:
     model = job.model
     weight = model.data.weight * np.bincount(job.train, minlength=model.data.n)
-    try:
-        fold = model.replace(sample_weight=weight)
-    except InputError as error:
-        raise InputError(f"cv: in one of the training folds, {error}") from error
-    scores = {}
-    for value, outcome in follow(fold, values, solver, tol, clock, job.gram):
+    scores = []
+    for _, outcome in follow(_fold(model, weight, cells), cells, solver, tol, clock, job.gram):
         failed = isinstance(outcome, NotCertifiedError)
-        if isinstance(outcome, NotCertifiedError) and outcome.reason == "limit":
+        if failed and outcome.reason == "limit":
             raise outcome
-        scores[value] = np.nan if failed else scorer(outcome, job.test)
+        scores.append(np.nan if failed else scorer(outcome, job.test))
         if counter:
             counter()
-    return np.array([scores[value] for value in values])
+    return scores
 
 
-def _table(scores: Array, values: Array, gammas: list[Any]) -> Any:
-    """One line for each cell, with C changing slowest, as in scikit-learn's grids."""
+def _fold(model: Tunable, weight: Array, cells: list[Cell]) -> Tunable:
+    """The model on its training rows. A fold's classes may allow a smaller ν than the whole's."""
+    if "nu" in cells[0]:
+        model = at(model, {"nu": max(cell["nu"] for cell in cells)})
+    try:
+        return model.replace(sample_weight=weight)
+    except InputError as error:
+        raise InputError(f"cv: in one of the training folds, {error}") from error
+
+
+def _table(cells: list[Cell], solved: list[Cell], scores: Array) -> Any:
+    """One line for each of the user's cells, from the `scores` of the distinct ones."""
     import pandas as pd
 
-    by_cell = scores.transpose(2, 0, 1).reshape(-1, scores.shape[1])
-    columns: dict[str, Any] = {"C": np.repeat(values, len(gammas))}
-    if gammas != [None]:
-        columns["gamma"] = np.tile(gammas, len(values))
+    line_of = {frozenset(cell.items()): line for line, cell in enumerate(solved)}
+    by_cell = scores[[line_of[frozenset(cell.items())] for cell in cells]]
+    columns: dict[str, Any] = {name: [cell[name] for cell in cells] for name in cells[0]}
     columns |= {"mean_score": by_cell.mean(axis=1), "std_score": by_cell.std(axis=1)}
     columns |= {f"fold_{k}": fold for k, fold in enumerate(by_cell.T)}
     missing = int(np.isnan(columns["mean_score"]).sum())
