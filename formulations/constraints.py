@@ -16,7 +16,6 @@ from formulations.data.dataset import Dataset, Schema
 from formulations.errors import InputError
 from formulations.terms import Terms
 from formulations.types import Array, Matrix
-from solvers.linalg import matrices
 
 
 @dataclass(frozen=True)
@@ -278,7 +277,7 @@ def weight_bounds(limits: Mapping[str, Limits], d: int) -> tuple[Array, Array] |
     for part in limits.values():
         if not part.on_values:
             A = sp.csr_array(part.matrix)
-            single = np.flatnonzero((np.diff(A.indptr) == 1) & (matrices.times(A, np.ones(d)) != 0))
+            single = np.flatnonzero((np.diff(A.indptr) == 1) & (A @ np.ones(d) != 0))
             columns, factors = A.indices[A.indptr[single]], A.data[A.indptr[single]]
             ends = np.sort([part.lower[single] / factors, part.upper[single] / factors], axis=0)
             np.maximum.at(lower, columns, ends[0])

@@ -24,7 +24,7 @@ from formulations.program.scatter import (
     Classes,
     OverRows,
     Scatter,
-    kernel_matrix,
+    plain_scatter,
     require_size,
 )
 from formulations.program.size import require_room
@@ -73,11 +73,14 @@ class KLDA(Model):
         super().__init__(X, y, kernel, sample_weight)
 
     def _check(self) -> None:
-        require_size(self.features(), self.data)
+        require_size(self.embedding, self.data)
 
     def scatter(self) -> Scatter:
-        """M and N as factors, which is how they are solved and checked."""
-        return Scatter.of(self.features(), self.data)
+        """M and N as factors. It is kept, so that a Program's answer is read in its own z."""
+        kept: Scatter | None = self.data.cache.get("scatter")
+        if kept is None or kept.embedding is not self.embedding:
+            kept = self.data.cache["scatter"] = plain_scatter(self.embedding, self.data)
+        return kept
 
     def eigenproblem(self) -> tuple[Array, Array]:
         """The n x n matrices M and N of Mβ = λNβ, whose top eigenvalues add up to J.
@@ -92,7 +95,7 @@ class KLDA(Model):
                 "mk.solve(model) needs neither."
             )
         classes, present = Classes(self.data), self.data.weight > 0
-        K = kernel_matrix(self.features())
+        K = self.embedding.kernel_matrix()
         K *= present
         means = classes.means(K)
         B, G = means.T @ classes.contrasts, classes.deviations(K, means)
@@ -110,7 +113,7 @@ class KLDA(Model):
         """
         if explicit:
             return self.replace(kernel=self.kernel.explicit()).primal()
-        require_room(self.features())
+        require_room(self.embedding)
         scatter, parameters = self.scatter(), new_parameters(self.parameters)
         d = scatter.between[:, 0] if len(scatter.classes.sizes) == 2 else scatter.between
         is_beta = isinstance(scatter, OverRows) and self.data.given_weight is None

@@ -26,6 +26,7 @@ from formulations.program.program import Program
 from formulations.svr import svr_dual, svr_primal
 from formulations.terms import Terms
 from formulations.types import Array, cp
+from solvers.linalg.embedding import features_of
 
 
 def nu_margin_primal(f: Function, y: Any, nu: Any, N: Any) -> Program:
@@ -110,7 +111,7 @@ class _FreeMargin(NuModel):
     def unit(self) -> float:
         """No margin is given, so take what one typical multiplier does to f."""
         weight = self.data.weight
-        return float(weight @ self.embedding.diagonal / weight.sum() * self._capacity) or 1.0
+        return float(weight @ features_of(self).diagonal / weight.sum() * self._capacity) or 1.0
 
     @property
     def _capacity(self) -> float:

@@ -21,6 +21,7 @@ from formulations.program.given import given
 from formulations.program.margin_model import MarginModel, Parameters
 from formulations.program.program import Program
 from formulations.types import Array, cp
+from solvers.linalg.embedding import features_of
 
 
 def perceptron_primal(f: Function, y: Any, m: Any, margin: float = 1.0) -> Program:
@@ -100,7 +101,7 @@ class Perceptron(MarginModel):
                 "margin: at 0, w = 0 and b = 0 make the perceptron loss zero on any data, so the "
                 "optimum says nothing. Use margin=1, which only sets the scale."
             )
-        features, signed = self.features(), self.data.y * self.row_weight
+        features, signed = features_of(self), self.data.y * self.row_weight
         difference = features.combine(signed)
         noise = self.row_weight @ features.rounding(difference)
         if features.squared_norm(difference) > 4 * noise:

@@ -8,9 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from formulations.data import checks
+from formulations.data import checks, matrices
 from formulations.errors import InputError
 from formulations.hard_margin import HardMargin
+from formulations.kernels.embedding import Embedding
+from formulations.kernels.standard import Linear
 from formulations.program import options
 from formulations.program.function import Function, KernelMatrix
 from formulations.program.given import WEIGHTS, Unformed, given, meaning_of_y, placeholder
@@ -19,8 +21,6 @@ from formulations.program.model_program import ModelProgram
 from formulations.program.printing.display import Statement
 from formulations.program.program import Program
 from formulations.types import Array, Matrix, cp
-from solvers.linalg import matrices
-from solvers.linalg.features import Explicit
 
 MOST_ROWS = 100
 NO_DUAL = (
@@ -71,8 +71,7 @@ class ZeroOneMargin(Model):
     @cached_property
     def points(self) -> Matrix:
         """φ(x) for those rows. Under a kernel they are the rows of L, where K = LLᵀ."""
-        features = self.features().take(self.rows)
-        return features.matrix if features.is_explicit else features.implicit().factor().L
+        return self.embedding.take(self.rows).Phi
 
     @cached_property
     def coordinates(self) -> Array:
@@ -107,7 +106,8 @@ class ZeroOneMargin(Model):
 
         z has an entry for each row with weight. M depends on C, so C is no parameter.
         """
-        K = KernelMatrix.of(self.data, self.fitted_kernel, Explicit(self.points))
+        K = KernelMatrix.of(self.data, Embedding.of(Linear(), self.points))
+        K.kernel = self.fitted_kernel  # which it is printed as
         return self._primal(K, given("M", self.big_m(), _BIG_M))
 
     def _primal(self, K: KernelMatrix, M: Any) -> ModelProgram:

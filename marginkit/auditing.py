@@ -28,6 +28,7 @@ from formulations.types import Array
 from marginkit.settings import configured_kernel
 from solvers.family.report import Answer, check
 from solvers.linalg import matrices
+from solvers.linalg.embedding import features_of
 from solvers.linalg.threads import using_threads
 from solvers.proof.certificate import Certificate
 from solvers.proof.joint import Part, joint
@@ -165,7 +166,7 @@ def _svc(estimator: Any, data: Dataset) -> Iterator[Posed]:
             if np.isposinf(estimator.C)
             else SoftMargin(part, None, estimator.C, kernel=kernel)
         )
-        w = model.features().combine(sign * beta[pair.rows])
+        w = features_of(model).combine(sign * beta[pair.rows])
         yield Posed(pair.name(estimator.classes_), pair.rows, model, w, sign * float(b))
 
 
@@ -173,7 +174,7 @@ def _svr(estimator: Any, data: Dataset) -> Iterator[Posed]:
     model = EpsilonSVR(data, None, estimator.C, estimator.epsilon, kernel=_kernel(estimator, data))
     beta = np.zeros(data.n)
     beta[_support(estimator, data)] = matrices.dense(estimator.dual_coef_).ravel()
-    w, b = model.features().combine(beta), float(np.ravel(estimator.intercept_)[0])
+    w, b = features_of(model).combine(beta), float(np.ravel(estimator.intercept_)[0])
     yield Posed("", np.arange(data.n), model, w, b)
 
 

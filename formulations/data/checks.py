@@ -12,9 +12,9 @@ from typing import Any, TypeVar
 import numpy as np
 import scipy.sparse as sp
 
+from formulations.data.matrices import slabs
 from formulations.errors import InputError
 from formulations.types import EPS, Array, Matrix
-from solvers.linalg.threads import parallel_map, pieces, using_threads
 
 Option = TypeVar("Option")
 
@@ -152,17 +152,16 @@ def _finite(name: str, array: Array, columns: tuple[Any, ...] | None, copy: bool
     """The array as float64 in C order, checked in the same pass that copies it."""
     copy = copy or not (array.dtype == float and array.flags.carray)
     result = np.empty(array.shape) if copy else array
-
-    def fill(rows: slice) -> bool:
-        part = result[rows]
-        if copy:
-            part[...] = array[rows]
-        return bool(np.vdot(part, part) < LARGEST**2)
-
-    # Once woken, BLAS's own threads spin for 0.1 s, on cores that the solve is about to need.
-    with np.errstate(all="ignore"), using_threads():
-        if all(parallel_map(fill, pieces(len(array), 20 * array.size / max(len(array), 1)))):
-            return result
+    size = 0.0
+    with np.errstate(all="ignore"):
+        for rows in slabs(len(array), math.prod(array.shape[1:])):
+            if copy:
+                result[rows] = array[rows]
+            # Not BLAS: once woken, its threads spin for 0.1 s on cores that the solve needs.
+            part = result[rows].ravel()
+            size += np.einsum("i,i->", part, part)
+    if size < LARGEST**2:
+        return result
     for position in np.argwhere(~(np.abs(result) < LARGEST))[:1]:
         raise _refuse_value(name, result[tuple(position)], _place(tuple(position), columns))
     return result

@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from formulations.data import checks
+from formulations.data import checks, matrices
 from formulations.errors import InputError
 from formulations.types import EPS, Array, Matrix
-from solvers.linalg import matrices
-from solvers.linalg.blocks import is_dask, total
 
 Task = Literal["two classes", "classes", "regression", "unlabelled"]
+
+
+def is_dask(value: Any) -> bool:
+    """Whether a user's array or frame is Dask's, found without importing Dask."""
+    # An xarray DataArray has the method too, whatever it holds.
+    return hasattr(value, "__dask_graph__") and type(value).__module__.startswith("dask")
 
 
 def column_names(X: Any) -> tuple[Any, ...] | None:
@@ -74,12 +78,15 @@ class Dataset:
     precision: float = EPS
     cache: dict[str, Any] = field(default_factory=dict, repr=False)
 
+    is_distributed: ClassVar[bool] = False  # whether the rows are on a cluster
+    dask_reader: ClassVar[Callable[[Any, Any, Any, Task], Dataset] | None] = None  # `solvers`' own
+
     @classmethod
     def read(cls, X: Any, y: Any, sample_weight: Any, task: Task) -> Dataset:
         if is_dask(X):
-            from solvers.cluster.data import SpreadDataset
-
-            return SpreadDataset.read(X, y, sample_weight, task)
+            if Dataset.dask_reader is None:
+                raise InputError("X: Dask arrays need the solvers. Import solvers or marginkit.")
+            return Dataset.dask_reader(X, y, sample_weight, task)
         names = column_names(X)
         points = checks.matrix("X", X, names)
         n, d = points.shape
@@ -121,18 +128,25 @@ class Dataset:
 
     def variance(self) -> float:
         """The variance of all entries of X, as if each row were repeated by its weight."""
-        count = total(np.sum, self.weight) * self.d
-        mean = total(matrices.combine, self.X, self.weight).sum() / count
-        return total(_squared_deviations, self.X, self.weight, mean) / float(count)
+        mass, first = self.total(_sums, self.X, self.weight)
+        mean = first / (mass * self.d)
+        return float(self.total(_squared_deviations, self.X, self.weight, mean) / (mass * self.d))
+
+    def total(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """A sum over the rows, which on a cluster is taken a block at a time."""
+        return function(*arguments)
+
+
+def _sums(X: Matrix, weight: Array) -> tuple[float, float]:
+    by_row = np.einsum("ij->i", X) if matrices.is_dense(X) else X.sum(axis=1)
+    return weight.sum(), (weight * by_row).sum()
 
 
 def _squared_deviations(X: Matrix, weight: Array, mean: float) -> float:
     if not matrices.is_dense(X):
-        return float(
-            matrices.combine_squares(X, weight).sum() - mean**2 * weight.sum() * X.shape[1]
-        )
-    slabs = (slice(start, start + 4096) for start in range(0, len(X), 4096))
-    return float(sum(matrices.combine_squares(X[s] - mean, weight[s]).sum() for s in slabs))
+        return float((weight * (matrices.squared_norms(X) - mean**2 * X.shape[1])).sum())
+    by_row = [matrices.squared_norms(X[rows] - mean) for rows in matrices.slabs(*X.shape)]
+    return float((weight * np.concatenate(by_row)).sum())
 
 
 def read_weights(sample_weight: Any, n: int) -> Array:

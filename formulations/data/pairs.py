@@ -9,8 +9,8 @@ import numpy as np
 
 from formulations.data.dataset import Dataset, Schema
 from formulations.kernels.base import Kernel
+from formulations.kernels.embedding import Embedding
 from formulations.kernels.standard import Precomputed
-from formulations.program.model import embed
 from formulations.types import Array
 
 
@@ -35,7 +35,7 @@ class Pair(NamedTuple):
             X = X[rows]
         y, classes = (whole.y[rows] == self.second) * 2.0 - 1, whole.classes[list(self[:2])]
         # Part of a PSD matrix is PSD, so a model of the pair need not test the kernel again.
-        cache = {"embedding": (kernel, kernel, embed(kernel, X))}
+        cache = {"embedding": (kernel, Embedding.of(kernel, X))}
         weight, labels = whole.weight[rows], whole.labels[rows]
         return Dataset(X, y, weight, schema, labels, classes, whole.precision, cache)
 

@@ -6,20 +6,16 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from numbers import Real
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
-from formulations.data import checks
+from formulations.data import checks, matrices
+from formulations.data.dataset import Dataset
 from formulations.errors import InputError
 from formulations.kernels import span
 from formulations.kernels.definite import EXACT, Rounding, require_psd
 from formulations.types import Array, Matrix
-from solvers.linalg import matrices
-from solvers.linalg.gram import Evaluated, Gram
-
-if TYPE_CHECKING:
-    from formulations.data.dataset import Dataset
 
 PSD_TEST_ROWS = 5_000
 
@@ -29,8 +25,6 @@ class Kernel(ABC):
 
     def __call__(self, A: Any, B: Any = None) -> Array:
         """The matrix of k(a, b), with a row for each row of A. `gamma="scale"` comes from A."""
-        from formulations.data.dataset import Dataset
-
         data = Dataset.read(A, None, None, "unlabelled")
         kernel = self.fitted(data)
         return kernel.evaluate(data.X, data.X if B is None else data.schema.conform(B, "B"))
@@ -43,9 +37,16 @@ class Kernel(ABC):
     def evaluate(self, B: Matrix, A: Matrix) -> Array:
         """k(b, a) for all pairs, on points that were already checked."""
 
-    def gram(self, B: Matrix, A: Matrix) -> Gram:
-        """The same matrix, unevaluated."""
-        return Evaluated(self.evaluate, B, A)
+    def matrix(self, X: Matrix, rows: Array) -> Array:
+        """K for these rows of X, as a new array."""
+        points, K = X[rows], np.empty((len(rows), len(rows)))
+        for some in matrices.slabs(*K.shape, fewest_rows=256):
+            K[some] = self.evaluate(points[some], points)
+        return K
+
+    def amplification(self, X: Matrix) -> float:
+        """The relative error that `evaluate` leaves in an entry, in units of rounding."""
+        return 1.0
 
     def diagonal(self, X: Matrix) -> Array:
         """k(x, x) for each row."""
@@ -60,7 +61,7 @@ class Kernel(ABC):
         """Columns whose combinations include every Σ cⱼk(·, xⱼ), on these rows of X."""
         if self.separates_all:
             return span.indicators(X[rows])
-        return span.visible_range(self.gram(X, X).block(rows))
+        return span.visible_range(self.matrix(X, rows))
 
     @property
     def knows_span(self) -> bool:
@@ -115,7 +116,7 @@ class FeatureMap(Kernel):
         """φ(x) for each row."""
 
     def evaluate(self, B: Matrix, A: Matrix) -> Array:
-        return matrices.dense(self.transform(B) @ self.transform(A).T)
+        return matrices.inner_products(self.transform(B), self.transform(A))
 
     def span(self, X: Matrix, rows: Array) -> Array:
         return span.used_columns(self.transform(X[rows]))

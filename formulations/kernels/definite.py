@@ -6,11 +6,10 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import eigh
+from scipy.linalg import eigh, lapack
 
 from formulations.errors import InputError
 from formulations.types import EPS, Array
-from solvers.linalg.cholesky import cholesky
 
 FLOAT64_NOISE = 1e-12  # kernels built from ‖a‖² + ‖b‖² − 2a·b lose a few digits in float64 too
 FEWEST_DIGITS, MOST_DIGITS = 3, 12  # with fewer, rounding could explain any eigenvalue
@@ -104,7 +103,8 @@ def _symmetrise(K: Array, skew: float) -> None:
 def _is_definite(K: Array, shift: float | Array) -> bool:
     shifted = K.copy()
     shifted.flat[:: len(K) + 1] += shift
-    return cholesky(shifted) is not None
+    _, failed = lapack.dpotrf(shifted.T, overwrite_a=True, clean=False)
+    return not failed
 
 
 def _rounding_of(K: Array, precision: float) -> tuple[Rounding, float]:

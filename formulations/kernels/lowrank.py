@@ -3,25 +3,21 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from formulations.data import checks
+from formulations.data import checks, matrices
+from formulations.data.dataset import Dataset
 from formulations.errors import InputError
 from formulations.kernels.base import FeatureMap, Kernel
 from formulations.kernels.standard import Precomputed, as_kernel
 from formulations.types import Array, Matrix
-from solvers.linalg.threads import parallel_map, using_threads
-
-if TYPE_CHECKING:
-    from formulations.data.dataset import Dataset
 
 CANDIDATES_PER_LANDMARK = 20
 PROPOSALS = 64  # drawn at a time
 NEGLIGIBLE = 1e-10  # a residual, against k(x, x)
-ROWS_AT_ONCE = 1024
 
 
 @dataclass(frozen=True, init=False)
@@ -67,18 +63,9 @@ class Nystroem(FeatureMap):
     inverse_factor: Array
 
     def transform(self, X: Matrix) -> Matrix:
-        rank = len(self.inverse_factor)
-        features = np.empty((X.shape[0], rank))
-
-        def fill(start: int) -> None:
-            rows = slice(start, start + ROWS_AT_ONCE)
-            K = self.kernel.gram(self.landmarks, X[rows]).lines(np.arange(rank))
-            for first in range(0, rank, 128):  # skips the zeros of the triangle
-                part, last = slice(first, first + 128), first + 128
-                np.matmul(K[:last].T, self.inverse_factor[part, :last].T, out=features[rows, part])
-
-        with using_threads():
-            parallel_map(fill, range(0, len(features), ROWS_AT_ONCE))
+        features = np.empty((X.shape[0], len(self.inverse_factor)))
+        for rows in matrices.slabs(len(features), features.shape[1], fewest_rows=256):
+            features[rows] = self.kernel.evaluate(X[rows], self.landmarks) @ self.inverse_factor.T
         return features
 
     @property
@@ -97,7 +84,7 @@ def _randomly_pivoted_cholesky(
     They are proposed in batches and thinned by rejection (Epperly, Tropp and Webber), which gives
     the distribution of drawing them one at a time, with matrix products.
     """
-    gram, diagonal = kernel.gram(X, X), kernel.diagonal(X)
+    diagonal = kernel.diagonal(X)
     residual, factor = diagonal.copy(), np.empty((min(rank, len(diagonal)), len(diagonal)))
     pivots: list[int] = []
     while len(pivots) < len(factor):
@@ -108,14 +95,14 @@ def _randomly_pivoted_cholesky(
             random.choice(len(chances), PROPOSALS, p=chances / chances.sum()),
             factor[: len(pivots)],
         )
-        block = gram.block(proposed) - known[:, proposed].T @ known[:, proposed]
+        block = kernel.matrix(X, proposed) - known[:, proposed].T @ known[:, proposed]
         bars = np.maximum(
             random.random(PROPOSALS) * residual[proposed], NEGLIGIBLE * diagonal.max()
         )
         kept, L = _thinned(block, bars, len(factor) - len(pivots))
         if kept:
-            lines = gram.lines(proposed[kept]) - known[:, proposed[kept]].T @ known
-            new = solve_triangular(L, lines, lower=True, check_finite=False)
+            rows = kernel.evaluate(X[proposed[kept]], X) - known[:, proposed[kept]].T @ known
+            new = solve_triangular(L, rows, lower=True, check_finite=False)
             factor[len(pivots) : len(pivots) + len(kept)] = new
             residual -= np.einsum("ij,ij->j", new, new)
             pivots += proposed[kept].tolist()

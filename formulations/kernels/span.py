@@ -8,8 +8,8 @@ from __future__ import annotations
 
 import numpy as np
 
+from formulations.data import matrices
 from formulations.types import EPS, Array, Matrix
-from solvers.linalg import matrices
 
 CLEAR_GAP = 1e6  # between the eigenvalues that are rounding and those that are not
 PRODUCT_NOISE = 1e-12  # in products of basis vectors, which carry their factors' errors

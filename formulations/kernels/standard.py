@@ -5,29 +5,20 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, replace
 from itertools import combinations_with_replacement
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
-import scipy.sparse as sp
 
-from formulations.data import checks
+from formulations.data import checks, matrices
+from formulations.data.dataset import Dataset
 from formulations.errors import InputError
-from formulations.kernels import span
+from formulations.kernels import distances, span
 from formulations.kernels.base import Custom, FeatureMap, Kernel
 from formulations.kernels.definite import EXACT, require_psd
 from formulations.types import Array, Matrix
-from solvers.linalg import matrices
-from solvers.linalg.exponential import LOG2_E
-from solvers.linalg.gram import Evaluated, Fused, Gram, Side
-from solvers.linalg.stored import Stored
-
-if TYPE_CHECKING:
-    from formulations.data.dataset import Dataset
 
 Gamma = float | Literal["scale", "auto"]
 
-SPARSE_BELOW = 0.25  # the density under which sparse products beat BLAS
-WORST_AMPLIFICATION = 1e4
 MOST_MONOMIAL_ENTRIES = 25_000_000
 
 
@@ -37,9 +28,6 @@ class Linear(FeatureMap):
 
     def transform(self, X: Matrix) -> Matrix:
         return X
-
-    def gram(self, B: Matrix, A: Matrix) -> Gram:
-        return Polynomial(1, 1.0).gram(B, A)
 
 
 @dataclass(frozen=True)
@@ -54,8 +42,8 @@ class Precomputed(Kernel):
         vars(fitted)["rounding"] = require_psd(matrices.dense(data.X), data.precision, "X")
         return fitted
 
-    def gram(self, B: Matrix, A: Matrix) -> Gram:
-        return Stored.given(matrices.dense(B))
+    def matrix(self, X: Matrix, rows: Array) -> Array:
+        return matrices.dense(X[np.ix_(rows, rows)])
 
     def diagonal(self, X: Matrix) -> Array:
         return np.asarray(X.diagonal())
@@ -87,44 +75,6 @@ class _Scaled(Kernel):
         gamma = 1 / (data.d * variance) if variance > 0 else 1.0
         return replace(self, gamma=gamma)  # type: ignore[type-var]
 
-    def evaluate(self, B: Matrix, A: Matrix) -> Array:
-        return self.gram(B, A).lines(np.arange(B.shape[0]))
-
-
-def _stored_alike(B: Matrix, A: Matrix) -> tuple[Matrix, Matrix]:
-    """Both sides sparse or both dense, whichever multiplies faster."""
-    n, d = B.shape
-    if matrices.is_dense(B):
-        sparse = d >= 32 and n >= 1000 and matrices.density(B) < SPARSE_BELOW
-        sparse |= not matrices.is_dense(A) and A.shape[0] * d > 8 * max(A.size, B.size)
-    else:
-        sparse = B.size < SPARSE_BELOW * n * d and d >= 32
-    convert = matrices.compressed if sparse else matrices.dense
-    converted = convert(B)
-    return converted, converted if A is B else convert(A)
-
-
-def _squared_norms(X: Matrix) -> Array:
-    return matrices.squares_times(X, np.ones(X.shape[1]))
-
-
-def _distances(B: Matrix, A: Matrix, metric: str) -> Array:
-    """Distances by subtraction. Sparse points go in slabs, over the columns that they use."""
-    from scipy.spatial.distance import cdist
-
-    if matrices.is_dense(B) and matrices.is_dense(A):
-        return np.asarray(cdist(B, A, metric))
-    B, A = sp.csr_array(B), sp.csr_array(A)
-    sizes = abs(A) if metric == "cityblock" else A.power(2)
-    out = np.empty((B.shape[0], A.shape[0]))
-    for start in range(0, B.shape[0], 16):
-        slab = B[start : start + 16]
-        used, unused = np.unique(slab.indices), np.ones(B.shape[1])
-        unused[used] = 0
-        shared = cdist(slab[:, used].toarray(), A[:, used].toarray(), metric)
-        out[start : start + 16] = shared + sizes @ unused
-    return out
-
 
 class _Radial(_Scaled):
     def diagonal(self, X: Matrix) -> Array:
@@ -141,23 +91,12 @@ class RBF(_Radial):
 
     gamma: Gamma = "scale"
 
-    def gram(self, B: Matrix, A: Matrix) -> Gram:
-        B, A = _stored_alike(B, A)
-        scale = math.sqrt(2 * float(self.gamma) * LOG2_E)
-        centre = B.mean(axis=0) if matrices.is_dense(B) else None
+    def evaluate(self, B: Matrix, A: Matrix) -> Array:
+        gamma = float(self.gamma)
+        return np.exp(-gamma * distances.squared_distances(B, A, unit=1 / gamma))
 
-        def side(X: Matrix) -> Side:
-            points = X * scale if centre is None else matrices.moved(X, centre, scale)
-            return Side(points, -0.5 * _squared_norms(points))
-
-        lines = side(B)
-        # ‖a‖² + ‖b‖² − 2a·b cancels when points are many kernel widths from the centre.
-        if -lines.offsets.min() > WORST_AMPLIFICATION:
-            return Evaluated(self._by_subtraction, B, A)
-        return Fused(lines, lines if A is B else side(A), 0, 1 - 2 * lines.offsets.mean())
-
-    def _by_subtraction(self, B: Matrix, A: Matrix) -> Array:
-        return np.exp(-float(self.gamma) * _distances(B, A, "sqeuclidean"))
+    def amplification(self, X: Matrix) -> float:
+        return 1 + distances.cancellation(X, unit=1 / float(self.gamma))
 
 
 @dataclass(frozen=True)
@@ -167,10 +106,7 @@ class Laplacian(_Radial):
     gamma: Gamma = "auto"
 
     def evaluate(self, B: Matrix, A: Matrix) -> Array:
-        return np.exp(-float(self.gamma) * _distances(B, A, "cityblock"))
-
-    def gram(self, B: Matrix, A: Matrix) -> Gram:
-        return Evaluated(self.evaluate, *_stored_alike(B, A))
+        return np.exp(-float(self.gamma) * distances.by_subtraction(B, A, "cityblock"))
 
 
 @dataclass(frozen=True)
@@ -186,17 +122,17 @@ class Polynomial(_Scaled):
         object.__setattr__(self, "degree", checks.whole("degree", self.degree))
         object.__setattr__(self, "coef0", checks.non_negative("coef0", self.coef0))
 
-    def gram(self, B: Matrix, A: Matrix) -> Gram:
-        def side(X: Matrix) -> Side:
-            return Side(X * math.sqrt(float(self.gamma)), np.full(X.shape[0], self.coef0))
+    def evaluate(self, B: Matrix, A: Matrix) -> Array:
+        return (float(self.gamma) * matrices.inner_products(B, A) + self.coef0) ** self.degree
 
-        B, A = _stored_alike(B, A)
-        lines = side(B)
-        return Fused(lines, lines if A is B else side(A), self.degree, self.degree)
+    def amplification(self, X: Matrix) -> float:
+        return self.degree
 
     def diagonal(self, X: Matrix) -> Array:
         with np.errstate(over="ignore"):
-            return np.asarray((float(self.gamma) * _squared_norms(X) + self.coef0) ** self.degree)
+            return np.asarray(
+                (float(self.gamma) * matrices.squared_norms(X) + self.coef0) ** self.degree
+            )
 
     def span(self, X: Matrix, rows: Array) -> Array:
         """Any basis of the linear functions has the same products, so take an orthonormal one."""

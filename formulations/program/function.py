@@ -15,18 +15,13 @@ from typing import Any
 import numpy as np
 
 from formulations.data import checks
-from formulations.data.dataset import Dataset
+from formulations.data.dataset import Dataset, is_dask
 from formulations.errors import InputError
-from formulations.kernels.base import Kernel
+from formulations.kernels.embedding import Embedding
+from formulations.kernels.factor import Factor
 from formulations.kernels.standard import as_kernel
-from formulations.program.model import embed, trace_error
 from formulations.program.size import require_room
 from formulations.types import Array, Matrix, cp
-from solvers.linalg import matrices
-from solvers.linalg.blocks import is_dask
-from solvers.linalg.cholesky import Factor
-from solvers.linalg.features import Explicit, Features, Implicit
-from solvers.linalg.threads import using_threads
 
 
 class KernelMatrix:
@@ -40,42 +35,33 @@ class KernelMatrix:
     def __init__(self, X: Any, kernel: Any = "linear") -> None:
         if is_dask(X):
             raise InputError("X: a CVXPY problem needs the rows in memory. Pass X.compute().")
-        with using_threads():
-            data = Dataset.read(X, None, None, "unlabelled")
-            fitted = as_kernel(kernel).fitted(data)
-            self._hold(data, fitted, embed(fitted, data.X))
+        data = Dataset.read(X, None, None, "unlabelled")
+        self._hold(data, Embedding.of(as_kernel(kernel).fitted(data), data.X))
 
     @classmethod
     def of(
-        cls, data: Dataset, kernel: Kernel, features: Features, extra_points: Sequence[Matrix] = ()
+        cls, data: Dataset, embedding: Embedding, extra_points: Sequence[Matrix] = ()
     ) -> KernelMatrix:
-        """From a fitted kernel and its features, whose last rows may be of further points."""
+        """From an embedding of the data, whose last rows may be of further points."""
         matrix = cls.__new__(cls)
-        matrix._hold(data, kernel, features)
+        matrix._hold(data, embedding)
         matrix.extra_points = tuple(extra_points)
         return matrix
 
-    def _hold(self, data: Dataset, kernel: Kernel, features: Features) -> None:
-        require_room(features)
-        self.data, self.kernel, self.features, self.n = data, kernel, features, features.n
+    def _hold(self, data: Dataset, embedding: Embedding) -> None:
+        require_room(embedding)
+        self.data, self.kernel, self.n = data, embedding.kernel, embedding.n
+        self.embedding = embedding
 
-    @cached_property
+    @property
     def factor(self) -> Factor | None:
-        """None if the features are explicit. Equal points get exactly equal rows."""
-        if not isinstance(self.features, Implicit) or self.features.source is None:
-            return None
-        points = matrices.equal_rows(self.features.source.X)[self.features.points]
-        _, distinct, copies = np.unique(points, return_index=True, return_inverse=True)
-        L, pivots = self.features.take(distinct).factor()
-        return Factor(L[copies], distinct[pivots])
+        """None if the features are explicit."""
+        return None if self.embedding.is_explicit else self.embedding.factor
 
     @property
     def matrix(self) -> Matrix:
         """Φ, as numbers."""
-        if isinstance(self.features, Explicit):
-            return self.features.matrix
-        assert self.factor is not None
-        return self.factor.L
+        return self.embedding.Phi
 
     @cached_property
     def Phi(self) -> Any:
@@ -83,15 +69,10 @@ class KernelMatrix:
         Phi.kernel_matrix = self
         return Phi
 
-    @cached_property
-    def trace_error(self) -> float | None:
-        """Under `LowRank`, the share of K's trace that the approximation misses."""
-        return trace_error(self.kernel, self.features, self.data)
-
     @property
     def diagonal(self) -> Array:
         """k(xᵢ, xᵢ) for each row."""
-        return np.array(self.features.diagonal)
+        return self.embedding.diagonal
 
     def combination(self, beta: Any) -> Any:
         """Σ βᵢφ(xᵢ), with a column for each column of β."""
@@ -111,7 +92,7 @@ class KernelMatrix:
         return _length(self.combination(beta))
 
     def weights(self, coefficients: Array) -> Array:
-        """w against the columns of Φ, from w as `features` holds it."""
+        """w against the columns of Φ, from its coefficients over the rows if Φ is a factor."""
         return coefficients if self.factor is None else np.asarray(self.factor.L.T @ coefficients)
 
     def coefficients(self, w: Array, near: Array | None = None) -> Array:

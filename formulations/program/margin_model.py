@@ -14,21 +14,22 @@ from formulations.constraints import Limits, as_constraints, resolve, weight_bou
 from formulations.data import checks
 from formulations.errors import InputError
 from formulations.family import CENTRE_BEYOND, L1_ROWS, Problem, Rows
+from formulations.kernels.embedding import Embedding
 from formulations.kernels.standard import Precomputed
 from formulations.losses import DualTerm, Hinge, Loss
 from formulations.penalties import L2, NO_PENALTY, as_penalty
 from formulations.program import options
 from formulations.program.function import Function, KernelMatrix
 from formulations.program.given import WEIGHTS, Unformed, given, meaning_of_y, placeholder
-from formulations.program.model import Model, embed
+from formulations.program.model import Model
 from formulations.program.model_program import ModelProgram, new_parameters, parameterised
 from formulations.program.printing.display import Statement
 from formulations.program.program import Program
-from formulations.program.size import require_room
 from formulations.terms import Terms
 from formulations.types import Array, cp
 from solvers.linalg import matrices
 from solvers.linalg.blocks import total
+from solvers.linalg.embedding import design_of
 from solvers.linalg.features import Explicit, Features
 
 Parameters: TypeAlias = Mapping[str, Any]  # CVXPY parameters, by name
@@ -71,7 +72,7 @@ class MarginModel(Model):
         )
 
     @property
-    def spreads(self) -> bool:
+    def takes_dask(self) -> bool:
         plain = self.sums_losses and self.penalty == L2 and not self.constraints
         return plain and self.loss.dual() is not None
 
@@ -107,14 +108,18 @@ class MarginModel(Model):
         n = self.data.n + sum(len(limits.entries) for limits in self.limits.values())
         return self._primal(Unformed(self.data, self.fitted_kernel, n)).statement()
 
+    @cached_property
+    def design(self) -> Embedding:
+        """The data's rows, and below them those of each constraint."""
+        self.require_in_memory()
+        return self.embedding.extended([limits.matrix for limits in self.limits.values()])
+
     def kernel_matrix(self) -> KernelMatrix:
-        """For the data's rows, and below them those of each constraint."""
-        require_room(self.features())
         extra = [limits.matrix for limits in self.limits.values()]
-        return KernelMatrix.of(self.data, self.fitted_kernel, self.design(), extra)
+        return KernelMatrix.of(self.data, self.design, extra)
 
     def given_y(self) -> Any:
-        if self.is_spread:
+        if self.is_distributed:
             return placeholder("y", (self.data.n,), meaning_of_y(self.data))
         return given("y", self.data.y, meaning_of_y(self.data))
 
@@ -131,7 +136,7 @@ class MarginModel(Model):
         f, parameters = Function(K, intercept=self.intercept), new_parameters(self.parameters)
         on_data = shown = options.on_the_data(f, self.data.n)
         weight = self.data.given_weight
-        if weight is not None and self.is_spread:
+        if weight is not None and self.is_distributed:
             weight = placeholder("s", (self.data.n,), WEIGHTS)
         elif weight is not None:
             if not weight.all():
@@ -256,24 +261,10 @@ class MarginModel(Model):
             return np.zeros(0)
         return None if named.get("b") is None else np.array([named["b"]], dtype=float)
 
-    @cached_property
-    def _constrained_features(self) -> Features:
-        parts, n = [limits.matrix for limits in self.limits.values()], self.data.n
-        if isinstance(self.kernel, Precomputed):
-            return self.embedding.take(np.concatenate([np.arange(n), *parts]))
-        points = matrices.stack([self.data.X, *parts])
-        return embed(self.fitted_kernel, points)
-
-    def design(self) -> Features:
-        """Φ for the data, and below it for each constraint."""
-        if not self.limits:
-            return self.features()
-        return self._constrained_features.fresh()
-
     def problem(self, *, split: bool = False) -> Problem:
         """The model in the family's form. With `split`, α and α̂ of a regression get a row each."""
         terms, A, totals = self.data_rows(split)
-        features, n, count = self.design(), self.data.n, len(terms.lower)
+        features, n, count = design_of(self), self.data.n, len(terms.lower)
         if count > n:
             features = features.take(np.r_[:n, : features.n])
         rows, sections = Rows(features, terms, A), dict[str, slice]()

@@ -3,20 +3,16 @@
 from __future__ import annotations
 
 import inspect
-from dataclasses import replace
 from functools import cache, cached_property
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 from formulations.data.dataset import Dataset, Task
 from formulations.errors import InputError
-from formulations.kernels.base import FeatureMap, Kernel
-from formulations.kernels.lowrank import Nystroem
+from formulations.kernels.base import FeatureMap
+from formulations.kernels.embedding import Embedding
 from formulations.kernels.standard import Linear, as_kernel
 from formulations.program.printing.display import Stated
 from formulations.types import Array, Matrix
-from solvers.linalg.blocks import each, is_spread, total, view
-from solvers.linalg.features import Explicit, Features, Implicit
-from solvers.linalg.threads import using_threads
 
 _DATA_ARGUMENTS = ("X", "y", "sample_weight")
 
@@ -35,30 +31,32 @@ class Model(Stated):
 
     def __init__(self, X: Any, y: Any, kernel: Any, sample_weight: Any) -> None:
         self.kernel = as_kernel(kernel)
-        with using_threads():
-            self.data = (
-                X if isinstance(X, Dataset) else Dataset.read(X, y, sample_weight, self.task)
-            )
-            if self.is_spread:
-                self._check_spread()
-            self.fitted_kernel, self.embedding = self._embedded()
-            self._check()
+        self.data = X if isinstance(X, Dataset) else Dataset.read(X, y, sample_weight, self.task)
+        if self.is_distributed:
+            self._check_distributed()
+        self.embedding = self._embedded()
+        self.fitted_kernel = self.embedding.kernel
+        self._check()
         self._sealed = True
 
-    def _embedded(self) -> tuple[Kernel, Features]:
+    def _embedded(self) -> Embedding:
         """Models made by `replace` share the dataset, and with it the work done on the kernel."""
-        embedding = self.data.cache.get("embedding")
-        if embedding is None or embedding[0] is not self.kernel:
-            fitted = self.kernel.fitted(self.data)
-            embedding = self.kernel, fitted, embed(fitted, self.data.X)
-            self.data.cache["embedding"] = embedding
-        return embedding[1], embedding[2]
+        data = self.data
+        kernel, embedding = data.cache.get("embedding", (None, None))
+        if kernel is not self.kernel:
+            fitted = self.kernel.fitted(data)
+            in_memory = not self.is_distributed
+            embedding = (
+                Embedding.of(fitted, data.X) if in_memory else Embedding(fitted, data.X, data.n)
+            )
+            data.cache["embedding"] = self.kernel, embedding
+        return cast(Embedding, embedding)
 
     def _check(self) -> None:
         """Refuse settings that do not fit the data."""
 
-    def _check_spread(self) -> None:
-        if not self.spreads:
+    def _check_distributed(self) -> None:
+        if not self.takes_dask:
             raise InputError(
                 "X: Dask arrays work with SoftMargin, EpsilonSVR and Regression, under the L2 "
                 "penalty and with no constraints. For the rest, pass X.compute()."
@@ -69,7 +67,7 @@ class Model(Stated):
             )
 
     @property
-    def spreads(self) -> bool:
+    def takes_dask(self) -> bool:
         """Whether the model can be solved with its rows on a cluster."""
         return False
 
@@ -88,8 +86,8 @@ class Model(Stated):
         for name in changes.keys() - arguments - set(known):
             raise InputError(f"{type(self).__name__} has no {name!r}. It has {', '.join(known)}.")
         data = self.data.replace(self.task, changes) if known else self.data
-        if known and "X" not in changes and not (self.kernel.adapts or self.is_spread):
-            data.cache["embedding"] = self.kernel, self.fitted_kernel, self.embedding
+        if known and "X" not in changes and not (self.kernel.adapts or self.is_distributed):
+            data.cache["embedding"] = self.kernel, self.embedding
         arguments |= {name: value for name, value in changes.items() if name in arguments}
         y = () if self.task == "unlabelled" else (None,)
         return type(self)(data, *y, **arguments)
@@ -118,28 +116,18 @@ class Model(Stated):
         return isinstance(self.kernel, Linear)
 
     @property
-    def is_spread(self) -> bool:
+    def is_distributed(self) -> bool:
         """Whether the rows are on a cluster."""
-        return is_spread(self.data.X)
+        return self.data.is_distributed
 
     @property
     def has_explicit_features(self) -> bool:
         """Whether w can be written down."""
         return isinstance(self.fitted_kernel, FeatureMap)
 
-    @cached_property
-    def trace_error(self) -> float | None:
-        """Under `LowRank`, the share of the kernel matrix's trace that the approximation misses."""
-        return trace_error(self.fitted_kernel, self.embedding, self.data)
-
-    def qualified(self, certificate: Any) -> Any:
-        return qualified(certificate, self.fitted_kernel, self.trace_error)
-
-    def features(self) -> Features:
-        """Φ for the training rows, for one solve or check."""
-        if self.is_spread:
+    def require_in_memory(self) -> None:
+        if self.is_distributed:
             raise InputError("X: this needs the rows in memory. Pass X.compute(), or use solve.")
-        return self.embedding.fresh()
 
     def title(self) -> str:
         shown = {name: getattr(self, name) for name in _settings(type(self))}
@@ -150,40 +138,3 @@ class Model(Stated):
             if name != "constraints" and repr(value) not in ("True", "'l2'")
         ]
         return f"{type(self).__name__}({', '.join(listed)}) on {self.data.n:,} x {self.data.d:,}"
-
-
-def qualified(certificate: Any, kernel: Kernel, error: float | None) -> Any:
-    """The certificate, with what must be said about a fitted kernel and its `trace_error`."""
-    notes = kernel.caveats
-    if error is not None:
-        notes += (
-            "This covers the low-rank problem, not the full kernel's. "
-            f"The approximation's relative trace error is {error:.2e}.",
-        )
-    if not notes:
-        return certificate
-    return replace(certificate, notes=certificate.notes + notes, trace_error=error)
-
-
-def trace_error(kernel: Kernel, features: Features, data: Dataset) -> float | None:
-    if not isinstance(kernel, Nystroem):
-        return None
-    whole, kept = total(_traces, kernel, data.X, features, data.weight)
-    return max(1 - kept / whole, 0.0)
-
-
-def _traces(kernel: Nystroem, X: Matrix, features: Features, weight: Array) -> tuple[float, float]:
-    return float(weight @ kernel.kernel.diagonal(X)), float(
-        weight @ features.diagonal[: len(weight)]
-    )
-
-
-def _mapped(kernel: FeatureMap, X: Matrix) -> Features:
-    return Explicit(kernel.transform(X))
-
-
-def embed(kernel: Kernel, X: Matrix) -> Features:
-    """The features of the rows of X under a fitted kernel."""
-    if isinstance(kernel, FeatureMap):
-        return (view if isinstance(kernel, Linear) else each)(_mapped, kernel, X)
-    return Implicit.of(kernel, X)

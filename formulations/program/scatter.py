@@ -7,20 +7,18 @@ multiple of I whatever the weights, and so that there are no more of them than f
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 from scipy.linalg import null_space, qr, solve_triangular
 
+from formulations.data import matrices
 from formulations.data.dataset import Dataset
 from formulations.errors import InputError
+from formulations.kernels.embedding import Embedding
 from formulations.types import EPS, Array, Matrix
-from solvers.linalg import matrices
-from solvers.linalg.features import Features
-from solvers.linalg.qr import fold_rows
-from solvers.linalg.threads import parallel_map, pieces
 
 MOST_ROWS = 10_000  # under a kernel: two matrices of 800 MB
 MOST_FEATURES = 4_000  # with any number of rows
@@ -65,20 +63,13 @@ class Scatter(ABC):
     within: Array
     between: Array
 
-    def __init__(self, features: Features, classes: Classes) -> None:
-        self.features, self.classes = features, classes
+    def __init__(self, embedding: Embedding, classes: Classes) -> None:
+        self.embedding, self.classes = embedding, classes
 
-    @staticmethod
-    def of(features: Features, data: Dataset) -> Scatter:
-        require_size(features, data)
-        scatter: Scatter
-        if _is_tall(features, data):
-            scatter = OverFeatures(features, Classes(data))
-        else:
-            scatter = OverRows(features, Classes(data))
+    def _hold(self, within: Array, between: Array) -> None:
+        self.within, self.between = within, between
         # The checker reads these after the solver has.
-        scatter.within.flags.writeable = scatter.between.flags.writeable = False
-        return scatter
+        within.flags.writeable = between.flags.writeable = False
 
     @abstractmethod
     def beta(self, z: Any) -> Any:
@@ -116,40 +107,36 @@ class Scatter(ABC):
 class OverRows(Scatter):
     """z = β / √weight, on the rows that have weight. G is K with each class's mean removed."""
 
-    def __init__(self, features: Features, classes: Classes) -> None:
-        super().__init__(features, classes)
+    def __init__(
+        self, embedding: Embedding, classes: Classes, K: Array, amplification: float
+    ) -> None:
+        """K is for the rows with weight, and is overwritten."""
+        super().__init__(embedding, classes)
         rows = np.flatnonzero(classes.weight)
         root, places = np.sqrt(classes.weight[rows]), (rows, np.arange(len(rows)))
-        self._spread = sp.csr_array((root, places), shape=(features.n, len(rows)))
-        self._gather = sp.csr_array((1 / root, places), shape=self._spread.shape).T
-        K = kernel_matrix(features if len(rows) == features.n else features.take(rows))
-        means = classes.averaging[:, rows] @ K
-
-        def centre(span: slice) -> None:
-            K[span] -= means[classes.numbers[rows[span]]]
+        self._to_beta = sp.csr_array((root, places), shape=(embedding.n, len(rows)))
+        self._to_z = sp.csr_array((1 / root, places), shape=self._to_beta.shape).T
+        lengths, means = np.sqrt(np.abs(K.diagonal())), classes.averaging[:, rows] @ K
+        for some in matrices.slabs(*K.shape):
+            K[some] -= means[classes.numbers[rows[some]]]
             if (root != 1).any():
-                K[span] *= root[span, None] * root
-
-        parallel_map(centre, pieces(len(K), 100 * len(K)))
-        lengths = np.sqrt(np.abs(features.diagonal[rows]))
+                K[some] *= root[some, None] * root
         typical = np.average(lengths, weights=classes.weight[rows])
-        amplification = features.amplification
-        self.within = K
-        self.between = self._between(means * root, root * lengths * typical, amplification)
+        self._hold(K, self._between(means * root, root * lengths * typical, amplification))
 
     def beta(self, z: Any) -> Any:
-        return self._spread @ z
+        return self._to_beta @ z
 
     def weights(self, z: Any) -> Any:
-        if self.features.is_explicit:
-            return self.features.matrix.T @ self.beta(z)
+        if self.embedding.is_explicit:
+            return self.embedding.Phi.T @ self.beta(z)
         return self.beta(z)
 
     def from_beta(self, beta: Array) -> Array:
-        return np.asarray(self._gather @ beta)
+        return np.asarray(self._to_z @ beta)
 
     def from_weights(self, w: Array) -> Array:
-        rows = self._spread.T @ self.features.matrix
+        rows = self._to_beta.T @ self.embedding.Phi
         if matrices.is_dense(rows):
             return np.asarray(np.linalg.lstsq(rows.T, w)[0])
         return np.asarray(np.linalg.lstsq(matrices.dense(rows @ rows.T), rows @ w)[0])
@@ -162,11 +149,12 @@ class OverFeatures(Scatter):
     Pivoting orders z by scale, so that columns in very different units cost no accuracy.
     """
 
-    def __init__(self, features: Features, classes: Classes) -> None:
-        super().__init__(features, classes)
-        self._matrix = features.matrix
-        means = classes.means(features.matrix)
-        within = self._within_factor(means)
+    def __init__(
+        self, embedding: Embedding, classes: Classes, Phi: Matrix, means: Array, within: Array
+    ) -> None:
+        """`means` are the classes' in Φ, and `within` is a triangle whose Gram matrix is S_w."""
+        super().__init__(embedding, classes)
+        self._matrix = Phi
         whole = np.vstack([within, np.sqrt(classes.sizes)[:, None] * means])
         lengths = np.linalg.norm(whole, axis=0)
         between = self._between(means, lengths / classes.sizes.sum() ** 0.5)
@@ -176,28 +164,17 @@ class OverFeatures(Scatter):
         rank = np.flatnonzero(independent)[-1] + 1
         self._R, self._pivots = R[:rank, np.argsort(order)], order[:rank]
         inverse = solve_triangular(R[:rank, :rank], np.eye(rank))
-        self._inverse = np.zeros((features.size, rank))  # Q = √weight·Φ times this
+        self._inverse = np.zeros((Phi.shape[1], rank))  # Q = √weight·Φ times this
         self._inverse[self._pivots] = inverse
-        self.within, self.between = within @ self._R.T, self._R @ between
-
-    def _within_factor(self, means: Array) -> Array:
-        """The triangle whose Gram matrix is S_w."""
-        n, d = self._matrix.shape
-        rows = partial(self.classes.deviations, self._matrix, means)
-        step = -(-n // int(np.clip(min(n // (8 * d), n * d // 2**17), 1, 8)))
-        spans = [slice(start, min(start + step, n)) for start in range(0, n, step)]
-        R, *others = parallel_map(lambda span: fold_rows(np.zeros((d, d)), rows, span), spans)
-        for other in others:
-            R = fold_rows(R, other.__getitem__, slice(0, d))
-        return R
+        self._hold(within @ self._R.T, self._R @ between)
 
     def beta(self, z: Any) -> Any:
-        def spread(z: Any) -> Any:
+        def over_rows(z: Any) -> Any:
             return sp.diags_array(self.classes.weight) @ (self._matrix @ (self._inverse @ z))
 
-        beta = spread(z)
+        beta = over_rows(z)
         if isinstance(z, np.ndarray):  # one correction, so that Φᵀβ = w also far from the origin
-            beta += spread(z - self.from_beta(beta))
+            beta += over_rows(z - self.from_beta(beta))
         return beta
 
     def weights(self, z: Any) -> Any:
@@ -210,27 +187,29 @@ class OverFeatures(Scatter):
         return np.asarray(self._inverse.T @ w)
 
 
-def kernel_matrix(features: Features) -> Array:
-    """All of K, as a new array."""
-    if not features.is_explicit:
-        return features.kernel_matrix()
-    X, K = features.matrix, np.empty((features.n, features.n))
+def plain_scatter(embedding: Embedding, data: Dataset) -> Scatter:
+    """The scatter that a CVXPY problem is written in."""
+    classes = Classes(data)
+    if not is_tall(embedding, data):
+        present = embedding.take(np.flatnonzero(data.weight))
+        return OverRows(embedding, classes, present.kernel_matrix(), present.amplification)
+    Phi = embedding.Phi
+    means, within = classes.means(Phi), np.zeros((embedding.size, embedding.size))
+    for rows in matrices.slabs(embedding.n, embedding.size, fewest_rows=4 * embedding.size):
+        (R,) = qr(np.vstack([within, classes.deviations(Phi, means, rows)]), mode="r")
+        within = R[: embedding.size]
+    return OverFeatures(embedding, classes, Phi, means, within)
 
-    def fill(rows: slice) -> None:
-        K[rows] = matrices.dense(X[rows] @ X.T)
 
-    parallel_map(fill, pieces(len(K), X.size if matrices.is_dense(X) else 100 * len(K)))
-    return K
-
-
-def _is_tall(features: Features, data: Dataset) -> bool:
+def is_tall(embedding: Embedding, data: Dataset) -> bool:
+    """Whether the features are explicit, and few enough to serve as the coordinates."""
     most = min(int(np.count_nonzero(data.weight)), MOST_FEATURES)
-    return features.is_explicit and features.size <= most
+    return embedding.is_explicit and embedding.size <= most
 
 
-def require_size(features: Features, data: Dataset) -> None:
+def require_size(embedding: Embedding, data: Dataset) -> None:
     """Refuse data that is too big to factor, before anything is allocated."""
-    if (n := np.count_nonzero(data.weight)) > MOST_ROWS and not _is_tall(features, data):
+    if (n := np.count_nonzero(data.weight)) > MOST_ROWS and not is_tall(embedding, data):
         raise InputError(
             f"X: KLDA on {n:,} rows needs an n x n matrix, and the limit is {MOST_ROWS:,} rows. "
             f"With at most {MOST_FEATURES:,} explicit features there is no limit on the rows: "

@@ -5,16 +5,16 @@ from __future__ import annotations
 from typing import Any
 
 from formulations.errors import InputError
-from solvers.linalg.features import Features
+from formulations.kernels.embedding import Embedding
 
 MOST_ENTRIES = 25_000_000  # 5,000 rows under a kernel; CVXPY takes some 200 bytes for each
 ENTRIES_PER_ROW = 12  # what a row's slacks and constraints take
 
 
-def require_room(features: Features) -> None:
+def require_room(embedding: Embedding) -> None:
     """Refuse a problem that is too big for CVXPY, before anything is allocated."""
-    n = features.n
-    entries = features.entries + ENTRIES_PER_ROW * n * features.is_explicit
+    n = embedding.n
+    entries = embedding.entries + ENTRIES_PER_ROW * n * embedding.is_explicit
     if entries > MOST_ENTRIES:
         raise InputError(
             f"X: as a CVXPY problem, these {n:,} rows need a matrix of {entries:,} entries, and "

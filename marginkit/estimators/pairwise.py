@@ -16,7 +16,7 @@ from formulations.kernels.base import Kernel
 from formulations.program.margin_model import MarginModel
 from marginkit.estimators.base import Outcome, best_answer
 from solvers.backends.adapters import Backend
-from solvers.linalg.threads import spread_map, using_threads
+from solvers.linalg.threads import distributed_map, using_threads
 from solvers.native.engine import Native
 
 Builder = Callable[..., MarginModel]  # from a dataset and no y
@@ -36,7 +36,7 @@ def solve_pairs(
     order = sorted(range(len(pairs)), key=lambda k: -len(pairs[k].rows))
     with using_threads(n_jobs):
         # Each job holds only its own rows, which is all that a cluster should be sent.
-        found = spread_map(job, order, lambda k: (pairs[k], pairs[k].data(data, kernel)))
+        found = distributed_map(job, order, lambda k: (pairs[k], pairs[k].data(data, kernel)))
     # Together the pairs' models would hold X once for each class, so they are rebuilt on demand.
     outcomes = []
     for pair, position in zip(pairs, np.argsort(order), strict=True):

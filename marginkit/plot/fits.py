@@ -114,7 +114,7 @@ def trained(name: str, solution: Any, kind: type) -> Any:
             f"plot.{name} draws the training rows, and a loaded solution has none. "
             "Draw the solution that mk.solve returned."
         )
-    if solution.model.is_spread:
+    if solution.model.is_distributed:
         raise InputError(
             f"plot.{name} draws the training rows, and these are on a Dask cluster. "
             "Fit a sample that is in memory, and draw that."

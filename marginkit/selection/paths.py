@@ -121,7 +121,7 @@ def follow(
         try:
             if isinstance(here, KLDA) or cell.keys() & OF_KERNEL:
                 previous = solve(here, solver or "auto", tol, clock.time_left, None, False)
-            elif here.loss.dual() is None or here.is_spread:
+            elif here.loss.dual() is None or here.is_distributed:
                 previous = solve(here, solver or "auto", tol, clock.time_left, previous, False)
             else:
                 problem = here.problem()

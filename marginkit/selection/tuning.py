@@ -24,9 +24,11 @@ from formulations.types import Array
 from marginkit.selection.parameters import CHECKS, OF_KERNEL, Cell, Tunable, at, read_grid
 from marginkit.selection.paths import follow
 from solvers.clock import Clock
+from solvers.linalg.embedding import features_of
 from solvers.linalg.gram import Gram
+from solvers.linalg.kernels import gram_of
 from solvers.linalg.stored import Stored
-from solvers.linalg.threads import on_cluster, spread_map, using_threads
+from solvers.linalg.threads import distributed_map, on_cluster, using_threads
 from solvers.native.engine import DEFAULT_MEMORY
 from solvers.solve import as_solver, solve
 
@@ -97,7 +99,9 @@ def tune(
         run = partial(_score_path, own, chosen, tol, scorer, clock.quiet(), counter)
         paths: list[list[float]] = []
         for batch in _sharing_kernels(model, kernels, getattr(chosen, "memory", DEFAULT_MEMORY)):
-            paths += spread_map(run, [Job(*shared, *fold) for shared in batch for fold in folds])
+            paths += distributed_map(
+                run, [Job(*shared, *fold) for shared in batch for fold in folds]
+            )
             batch.clear()  # frees the matrices before the next are made
         by_cell = np.reshape(paths, (len(kernels), len(folds), -1)).swapaxes(1, 2)
         solved = [{**kernel, **cell} for kernel in kernels for cell in own]
@@ -136,7 +140,7 @@ def _sharing_kernels(
 def _squared_distances(X: Any) -> Array:
     """Worth keeping for long rows, where inner products are most of a kernel's cost."""
     X = X - X.mean(axis=0) if isinstance(X, np.ndarray) else X
-    D = Linear().gram(X, X).lines(np.arange(X.shape[0]))
+    D = gram_of(Linear(), X, X).lines(np.arange(X.shape[0]))
     norms = D.diagonal().copy()
     D *= -2
     D += norms
@@ -145,7 +149,7 @@ def _squared_distances(X: Any) -> Array:
 
 
 def _stored(model: MarginModel, distances: Array | None, single: bool) -> Gram:
-    features, kernel = model.features().implicit(), model.fitted_kernel
+    features, kernel = features_of(model).implicit(), model.fitted_kernel
     gram = features.gram
     if isinstance(gram, Stored):
         return gram

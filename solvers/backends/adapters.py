@@ -15,8 +15,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from formulations.errors import InputError, MissingExtraError
+from formulations.kernels.factor import Factor
 from formulations.types import Array, Matrix
-from solvers.linalg.cholesky import Factor
 from solvers.linalg.locks import ForkSafeLock
 from solvers.proof.cones import Cones, Exponential, Power, Run, SecondOrder, Semidefinite
 from solvers.proof.conic import ConicForm

@@ -47,14 +47,16 @@ def as_rows(name: str, values: Any, like: Any = None) -> Any:
 
 
 @dataclass(frozen=True, eq=False)
-class SpreadDataset(Dataset):
+class DaskDataset(Dataset):
     """`X`, `y` and `weight` are `Blocks`. `labels` and `source` are the user's Dask arrays."""
 
     source: Any = None
     source_weight: Any = None
 
+    is_distributed = True
+
     @classmethod
-    def read(cls, X: Any, y: Any, sample_weight: Any, task: Task) -> SpreadDataset:
+    def read(cls, X: Any, y: Any, sample_weight: Any, task: Task) -> DaskDataset:
         if task not in ("two classes", "regression") or y is None:
             raise InputError(
                 "X: Dask arrays work with SoftMargin, EpsilonSVR and Regression, given a y. "
@@ -99,6 +101,9 @@ class SpreadDataset(Dataset):
             else getattr(self, name).array(float, self.d if name == "X" else None)
         )
 
+    def total(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        return total(function, *arguments)
+
     def sample(self, size: int, random: np.random.Generator) -> tuple[Matrix, Array]:
         counts = total(_live_count, self.weight)
         chosen = np.sort(random.choice(sum(counts), min(size, sum(counts)), replace=False))
@@ -106,6 +111,19 @@ class SpreadDataset(Dataset):
         own = [chosen[(a <= chosen) & (chosen < b)] - a for a, b in pairwise(ends)]
         points, weights = total(_take_live, self.X, self.weight, self.X.like(own))
         return matrices.stack(points), np.concatenate(weights)
+
+
+def map_rows(function: Callable[[Matrix], Array], X: Any, columns: tuple[int, ...]) -> Any:
+    """`function` of each block of X, as a Dask array. It gives each row the shape `columns`."""
+    rows, on_block = as_rows("X", X), partial(_unless_empty, function, columns)
+    chunks, dropped = (rows.chunks[0], *columns), [] if columns else [1]
+    return rows.map_blocks(on_block, dtype=float, chunks=chunks, drop_axis=dropped)
+
+
+def _unless_empty(
+    function: Callable[[Matrix], Array], columns: tuple[int, ...], X: Matrix
+) -> Array:
+    return function(X) if X.shape[0] else np.zeros((0, *columns))
 
 
 def _numbered(start: int, read: Callable[..., Any], *arguments: Any) -> Any:

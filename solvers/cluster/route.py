@@ -19,7 +19,6 @@ from formulations.data.dataset import Dataset
 from formulations.errors import InputError
 from formulations.family import Point, Problem, Rows
 from formulations.program.margin_model import MarginModel
-from formulations.program.model import embed
 from formulations.program.program import Program
 from formulations.types import Array
 from solvers.clock import Clock
@@ -27,9 +26,11 @@ from solvers.family.intercept import shift_intervals
 from solvers.family.report import Fit, b_interval, describe_rows
 from solvers.family.solve import family_stake
 from solvers.linalg.blocks import each, total, view
+from solvers.linalg.embedding import shared_features
 from solvers.linalg.features import Features
 from solvers.native.engine import Native
 from solvers.native.systems import MOST_FEATURES
+from solvers.proof.caveats import qualified
 from solvers.proof.certificate import Certificate, Condition, objectives_apart
 from solvers.proof.duality import Checked, certify
 from solvers.proof.feasible import SUM_NOISE
@@ -41,10 +42,10 @@ from solvers.routes.base import Given, Route, Solver, model_of
 from solvers.search import Search
 
 
-class SpreadRoute(Route):
+class ClusterRoute(Route):
     @staticmethod
     def takes(subject: Any, model: Any) -> bool:
-        return bool(model.is_spread)
+        return bool(model.is_distributed)
 
     def solve(self, subject: Any, solver: Solver, search: Search, warm_start: Any) -> Any:
         if isinstance(subject, Program) or not isinstance(solver, Native | None):
@@ -55,7 +56,7 @@ class SpreadRoute(Route):
             start = start._replace(beta=each(_clipped, problem.bare, start.beta))
         for status, point in engine.candidates(problem, start, search):
             checked = with_own_loss(model, certify(problem, point, search.tol))
-            certificate = model.qualified(checked.certificate)
+            certificate = qualified(model, checked.certificate)
             build, stake = _builder(model, problem, checked), family_stake(problem, checked)
             search.offer(engine.name, status, certificate, build, stake)
             if search.over:
@@ -67,7 +68,7 @@ class SpreadRoute(Route):
         problem = _problem(model)
         checked = certify(problem, self._answer(subject, problem, given, tol), tol)
         certificate = with_own_loss(model, checked).certificate
-        return _with_array(model.qualified(certificate))
+        return _with_array(qualified(model, certificate))
 
     def check_representer(self, subject: Any, given: Given, tol: float) -> RepresenterCheck:
         problem = _problem(model_of(subject))
@@ -109,8 +110,8 @@ class SpreadRoute(Route):
 
 
 def _problem(model: MarginModel) -> Problem:
-    data, features = model.data, model.embedding
-    size = embed(model.fitted_kernel, np.zeros((1, data.d))).size
+    data, features = model.data, shared_features(model.embedding)
+    size = model.fitted_kernel.explicit().transform(np.zeros((1, data.d))).shape[1]
     if size > MOST_FEATURES:
         raise InputError(
             f"X has {size:,} features, and on a cluster the limit is {MOST_FEATURES:,}, since "
@@ -198,7 +199,7 @@ def _builder(
             classes=model.classes,
             model=model,
             predictor=Predictor.of(model, w, b),
-            certificate=_with_array(model.qualified(certificate)),
+            certificate=_with_array(qualified(model, certificate)),
             objective=certificate.objective,
             w=w,
             w_norm=float(np.linalg.norm(w)),

@@ -21,7 +21,10 @@ from solvers.discriminant.factorisation import directions, witnesses
 from solvers.discriminant.solution import project
 from solvers.discriminant.solve import DiscriminantSolve
 from solvers.linalg import matrices
+from solvers.linalg.embedding import features_of
+from solvers.linalg.scatter import scatter_of
 from solvers.native.engine import Native
+from solvers.proof.caveats import qualified
 from solvers.proof.certificate import Certificate, Condition, objectives_apart
 from solvers.proof.eigen import certify_directions, spectra_apart
 from solvers.proof.representer import RepresenterCheck, measure_representer
@@ -39,15 +42,16 @@ class DiscriminantRoute(Route):
     def solve(self, subject: Any, solver: Solver, search: Search, warm_start: Any) -> Any:
         """A factorisation has no use for a warm start."""
         if not isinstance(subject, ModelProgram) and not isinstance(solver, Backend):
-            return DiscriminantSolve(subject, search).natively()
+            return DiscriminantSolve(subject, scatter_of(subject), search).natively()
         assert not isinstance(solver, Native)
         program = subject if isinstance(subject, ModelProgram) else subject.primal()
-        return DiscriminantSolve(model_of(subject), search).through_cvxpy(program, solver)
+        model = model_of(subject)
+        return DiscriminantSolve(model, model.scatter(), search).through_cvxpy(program, solver)
 
     def check_kkt(self, subject: Any, given: Given, tol: float) -> Certificate:
         model = model_of(subject)
-        scatter, ridge, root = model.scatter(), model.ridge, math.sqrt(tol)
-        beta, w, b = _answer(subject, model, given, scatter)
+        scatter, ridge, root = scatter_of(model), model.ridge, math.sqrt(tol)
+        beta, w, b = _answer(subject, model, given)
         if beta is None or (w is not None and isinstance(scatter, OverFeatures)):
             assert w is not None
             z = scatter.from_weights(w)
@@ -69,15 +73,15 @@ class DiscriminantRoute(Route):
             means = scatter.classes.means(projections)
             origin = scatter.classes.centre @ means
             extra["threshold"] = Condition(_share((b + origin)[None], means - origin), root)
-        checked: Certificate = model.qualified(
-            replace(certificate, conditions={**certificate.conditions, **extra})
+        checked: Certificate = qualified(
+            model, replace(certificate, conditions={**certificate.conditions, **extra})
         )
         return checked
 
     def check_representer(self, subject: Any, given: Given, tol: float) -> RepresenterCheck:
         model = model_of(subject)
         beta, w, _ = _answer(subject, model, given)
-        features, rows = model.features(), np.flatnonzero(model.data.weight)
+        features, rows = features_of(model), np.flatnonzero(model.data.weight)
         betas = [] if beta is None else list(np.ascontiguousarray(beta.T))
         weights = map(features.combine, betas) if w is None else np.ascontiguousarray(w.T)
         found = [
@@ -122,14 +126,14 @@ def _stray(scatter: Scatter, ridge: float, z: Array, beta: Array) -> float:
 
 
 def _answer(
-    subject: Any, model: KLDA, given: Given, scatter: Scatter | None = None
+    subject: Any, model: KLDA, given: Given
 ) -> tuple[Array | None, Array | None, Array | None]:
     """β, w and b, with a column or an entry for each direction. Any of them may be missing."""
     if isinstance(subject, ModelProgram):
         (variable,) = subject.problem.variables()
         if variable.value is None:
             raise InputError("This Program has not been solved. Call mk.solve(program) first.")
-        scatter = scatter or model.scatter()
+        scatter = model.scatter()
         z = directions(scatter, model.ridge, _columns("z", variable.value, variable.shape[0]))
         return scatter.beta(z), scatter.weights(z) if model.has_explicit_features else None, None
     if not isinstance(subject, KLDA):
@@ -142,7 +146,7 @@ def _answer(
         raise InputError("w: under this kernel w cannot be written down. Give beta=.")
     coefficients = given.alpha if given.beta is None else given.beta
     beta = None if coefficients is None else _columns("beta", coefficients, model.data.n)
-    w = None if given.w is None else _columns("w", given.w, model.features().size)
+    w = None if given.w is None else _columns("w", given.w, features_of(model).size)
     counts = {part.shape[1] for part in (beta, w) if part is not None}
     if len(counts) != 1:
         raise InputError("Give beta= or w=, or both, with one column for each direction.")

@@ -10,6 +10,7 @@ import numpy as np
 from formulations.klda import KLDA
 from formulations.program.scatter import Scatter
 from formulations.types import Array
+from solvers.linalg.embedding import features_of
 from solvers.proof.certificate import Certificate
 from solvers.results.predictor import Predictor
 from solvers.results.solution import Solution
@@ -59,7 +60,7 @@ def _scores(projections: Array, centroids: Array) -> Array:
 
 def project(model: KLDA, w: Array) -> Array:
     """Φw on the training rows, computed from the data, for each column of w."""
-    features = model.features()
+    features = features_of(model)
     if features.is_explicit:
         return np.asarray(features.matrix @ w)
     return Predictor.of(model, w, 0.0).evaluate(model.data.X)

@@ -7,6 +7,7 @@ from functools import partial
 from formulations.errors import NotCertifiedError
 from formulations.klda import KLDA
 from formulations.program.model_program import ModelProgram
+from formulations.program.scatter import Scatter
 from formulations.types import Array
 from solvers.backends.adapters import Backend
 from solvers.backends.attempts import fastest_first, trials
@@ -15,6 +16,7 @@ from solvers.clock import Clock
 from solvers.discriminant.factorisation import directions, witnesses
 from solvers.discriminant.solution import DiscriminantSolution, project, solution_of
 from solvers.family import exchange
+from solvers.proof.caveats import qualified
 from solvers.proof.certificate import MOST_MATRIX_ROUNDING
 from solvers.proof.eigen import Witness, certify_directions
 from solvers.proof.reduction import Reduction
@@ -24,8 +26,8 @@ from solvers.search import Search
 class DiscriminantSolve:
     """One solve of one model."""
 
-    def __init__(self, model: KLDA, search: Search) -> None:
-        self.model, self.search, self.scatter = model, search, model.scatter()
+    def __init__(self, model: KLDA, scatter: Scatter, search: Search) -> None:
+        self.model, self.search, self.scatter = model, search, scatter
 
     def natively(self) -> DiscriminantSolution:
         for method, witness in witnesses(self.scatter, self.model.ridge, self.search.clock):
@@ -64,8 +66,9 @@ class DiscriminantSolve:
         model, scatter = self.model, self.scatter
         z = directions(scatter, model.ridge, span)
         projections = project(model, scatter.weights(z))
-        certificate = model.qualified(
-            certify_directions(scatter, model.ridge, z, projections, witness, self.search.tol)
+        certificate = qualified(
+            model,
+            certify_directions(scatter, model.ridge, z, projections, witness, self.search.tol),
         )
         build = partial(solution_of, model, scatter, z, projections, certificate)
         return self.search.offer(solver, status, certificate, build)

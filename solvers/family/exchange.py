@@ -75,7 +75,7 @@ def answer_of(
         extra = [multipliers[name][limits.entries] for name, limits in model.limits.items()]
         near = np.concatenate([beta, *extra])
     if w is not None:
-        w = K.coefficients(w, near) if np.isfinite(w).all() else np.full(K.features.size, np.nan)
+        w = K.coefficients(w, near) if np.isfinite(w).all() else np.full(K.embedding.size, np.nan)
     return Answer(w, beta, halves, intercepts, multipliers)
 
 

@@ -13,6 +13,8 @@ from formulations.program.margin_model import MarginModel
 from formulations.types import Array
 from solvers.family.constant import cancels, constant_note
 from solvers.family.intercept import best_intercepts, shift_intervals
+from solvers.linalg.embedding import features_of
+from solvers.proof.caveats import qualified
 from solvers.proof.certificate import Certificate
 from solvers.proof.duality import Checked, certify
 from solvers.proof.own_loss import with_own_loss
@@ -50,7 +52,7 @@ def check(model: MarginModel, problem: Problem, point: Point, tol: float) -> Che
     certificate, gaps = checked.certificate, checked.certificate.row_gaps
     if isinstance(gaps, np.ndarray) and len(gaps) != model.data.n:
         certificate = replace(certificate, row_gaps=folded(model, problem, gaps)[: model.data.n])
-    return checked._replace(certificate=model.qualified(certificate))
+    return checked._replace(certificate=qualified(model, certificate))
 
 
 def solution_of(model: MarginModel, problem: Problem, checked: Checked) -> MarginSolution:
@@ -95,7 +97,7 @@ def boundary_tolerance(
     weight, f = model.data.weight, fit.f
     missed = np.where(fit.on_kink, np.abs(f), -f * (fit.beta < weight)).max()
     # A light row can miss by much at little cost, but the gap bounds the error in f itself.
-    radius = (weight @ model.embedding.diagonal / weight.sum()) ** 0.5
+    radius = (weight @ features_of(model).diagonal / weight.sum()) ** 0.5
     tolerance = max(min(missed, 2 * certificate.tol**0.5 * fit.w_norm * radius), 0.0)
     if certificate.ok:
         order = np.argsort(f)

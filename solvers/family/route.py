@@ -23,6 +23,7 @@ from solvers.family import exchange
 from solvers.family.program_conditions import multiplier_condition, slack_condition
 from solvers.family.report import Answer, check, solution_of
 from solvers.family.solve import MarginSolve
+from solvers.linalg.embedding import design_of, features_of
 from solvers.native.engine import Native
 from solvers.proof.certificate import Certificate, Condition, objectives_apart
 from solvers.proof.duality import CENTRE_BEYOND
@@ -128,7 +129,7 @@ def distance(model: MarginModel, first: Any, second: Any) -> float:
     if first.w is not None and second.w is not None and first.w.shape == second.w.shape:
         return float(np.linalg.norm(first.w - second.w))
 
-    features = model.design()
+    features = design_of(model)
     change = np.zeros(features.n)
     for sign, solution in ((1, first), (-1, second)):
         coefficients = np.r_[solution.beta, solution.extra_beta][: features.n]
@@ -137,8 +138,8 @@ def distance(model: MarginModel, first: Any, second: Any) -> float:
 
 
 def check_span(model: MarginModel, w: Array, tol: float) -> RepresenterCheck:
-    """Whether w, as `model.design()` holds it, is a combination of the rows."""
-    features = model.design()
+    """Whether w, as `design_of(model)` holds it, is a combination of the rows."""
+    features = design_of(model)
     present = np.r_[model.data.weight, np.ones(features.n - model.data.n)] > 0
     return measure_representer(features, np.flatnonzero(present), w, None, TINY, tol)
 
@@ -194,7 +195,7 @@ def read_answer(given: Given, model: MarginModel) -> Answer:
     if given.w is not None:
         if not model.has_explicit_features:
             raise InputError("w: under this kernel w cannot be written down. Give beta=.")
-        size, values = model.features().size, np.ravel(given.w)
+        size, values = features_of(model).size, np.ravel(given.w)
         w = checks.vector("w", values, size, "there are {} features", finite=False)
     elif beta is None:
         raise InputError("There is no answer to check. Give alpha=, beta= or w=.")
@@ -203,7 +204,7 @@ def read_answer(given: Given, model: MarginModel) -> Answer:
             raise InputError("w is needed: with no L2 penalty the multipliers do not give it.")
         if given.beta is None:
             raise InputError("beta is needed: with no L2 penalty alpha does not give f.")
-        w, beta = np.r_[beta, np.zeros(model.design().n - len(beta))], None
+        w, beta = np.r_[beta, np.zeros(design_of(model).n - len(beta))], None
     return Answer(w, beta, halves, {"b": _intercept(given, model)}, _prices(given, model))
 
 

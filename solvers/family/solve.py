@@ -195,7 +195,7 @@ class MarginSolve:
 
     def _fits_cvxpy(self) -> bool:
         try:
-            require_room(self.model.features())
+            require_room(self.model.embedding)
         except InputError:
             return False
         return not 1 / SMALLEST < self.problem.capacity < math.inf

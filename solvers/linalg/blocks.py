@@ -31,14 +31,8 @@ class Blocks(ABC):
         """The sum of the blocks' values, by `add`."""
 
 
-def is_spread(value: Any) -> bool:
+def in_blocks(value: Any) -> bool:
     return Blocks in type(value).__mro__  # several times quicker than isinstance on an ABC
-
-
-def is_dask(value: Any) -> bool:
-    """Whether a user's array or frame is Dask's, found without importing Dask."""
-    # An xarray DataArray has the method too, whatever it holds.
-    return hasattr(value, "__dask_graph__") and type(value).__module__.startswith("dask")
 
 
 def view(function: Callable[..., Result], *arguments: Any) -> Result:
@@ -52,13 +46,13 @@ def view(function: Callable[..., Result], *arguments: Any) -> Result:
 def each(function: Callable[..., Result], *arguments: Any) -> Result:
     """A per-row result, which is kept beside its rows."""
     result: Any = view(function, *arguments)
-    return cast(Result, result.stored() if is_spread(result) else result)
+    return cast(Result, result.stored() if in_blocks(result) else result)
 
 
 def total(function: Callable[..., Result], *arguments: Any) -> Result:
     """A small result, summed over the blocks."""
     result: Any = view(function, *arguments)
-    return cast(Result, result.total() if is_spread(result) else result)
+    return cast(Result, result.total() if in_blocks(result) else result)
 
 
 def add(*parts: Any) -> Any:

@@ -1,15 +1,13 @@
-"""Cholesky factors: blocked for definite matrices, pivoted for semidefinite ones."""
+"""The Cholesky factor of a definite matrix, a block at a time."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
 
-import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
-from formulations.types import EPS, Array
+from formulations.types import Array
 from solvers.linalg.threads import parallel_map
 
 BLOCK = 256
@@ -49,31 +47,3 @@ def cholesky_solve(L: Array, right: Array) -> Array:
     """Solve LLᵀx = right, given what `cholesky` returned."""
     solution: Array = lapack.dpotrs(L.T, right, lower=False)[0]
     return solution
-
-
-class Factor(NamedTuple):
-    """K = LLᵀ with as many columns as K's numerical rank. L[pivots] is lower triangular."""
-
-    L: Array
-    pivots: Array
-
-    @classmethod
-    def of(cls, K: Array, precision: float = EPS) -> Factor:
-        """Factor K, dropping what is below the precision of each row's own entries."""
-        n, lengths = len(K), np.sqrt(np.maximum(K.diagonal(), 0))
-        divisors = np.where(lengths > 0, lengths, np.inf)
-        scaled = K / divisors
-        scaled /= divisors[:, None]
-        cutoff = 4 * n**0.5 * precision
-        packed, order, rank, _ = lapack.dpstrf(scaled.T, tol=cutoff, lower=True, overwrite_a=True)
-        L = np.zeros((n, max(rank, 1)))
-        L[order - 1, :rank] = np.tril(packed[:, :rank])
-        L *= lengths[:, None]
-        return cls(L, order[:rank] - 1)
-
-    def coefficients(self, w: Array) -> Array:
-        """The c with Lᵀc = w, so that Kc = Lw."""
-        c = np.zeros(len(self.L))
-        if len(self.pivots):
-            c[self.pivots] = solve_triangular(self.L[self.pivots], w, lower=True, trans="T")
-        return c

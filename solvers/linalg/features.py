@@ -14,16 +14,15 @@ from typing import ClassVar
 import numpy as np
 import scipy.sparse as sp
 
-from formulations.data import checks
-from formulations.errors import InputError
 from formulations.kernels import span
 from formulations.kernels.base import Kernel
-from formulations.kernels.definite import nearest_psd, spectral_factor
+from formulations.kernels.definite import spectral_factor
+from formulations.kernels.factor import Factor
 from formulations.kernels.standard import Linear
 from formulations.types import EPS, Array, Matrix
 from solvers.linalg import matrices
-from solvers.linalg.cholesky import Factor
 from solvers.linalg.gram import Gram
+from solvers.linalg.kernels import gram_of
 from solvers.linalg.stored import Stored
 
 
@@ -145,7 +144,7 @@ class Explicit(Features):
         return X @ X.T if matrices.is_dense(X) else self.implicit().kernel_matrix()
 
     def implicit(self) -> Implicit:
-        return Implicit(Linear().gram(self.matrix, self.matrix), self.diagonal)
+        return Implicit(gram_of(Linear(), self.matrix, self.matrix), self.diagonal)
 
     def compressed(self) -> Explicit:
         mostly_zero = matrices.is_mostly_zero(self.matrix)
@@ -219,17 +218,6 @@ class Implicit(Features):
         self.n = self.size = len(self.points)
         self._last = np.zeros(self.n), np.zeros(self.n)
         self._summed = 0.0  # Σ|cⱼ|‖φⱼ‖ over all that went into the remembered product
-
-    @classmethod
-    def of(cls, kernel: Kernel, X: Matrix) -> Implicit:
-        """The rows of X under a fitted kernel."""
-        diagonal = kernel.diagonal(X)
-        if not diagonal.max() < checks.LARGEST**2:
-            raise InputError(
-                f"kernel: {kernel!r} overflows on row {diagonal.argmax()}. Standardise X."
-            )
-        gram = kernel.gram(X, X)
-        return cls(gram, diagonal, source=Source(kernel, X, gram))
 
     @property
     def matrix(self) -> Matrix:
@@ -342,10 +330,5 @@ class Implicit(Features):
         return Implicit(gram, self.diagonal)
 
     def factor(self) -> Factor:
-        """K = LLᵀ. The rows of L are explicit features for these rows.
-
-        L lacks what is below float64's rounding, and the negative part of a rounded matrix.
-        """
-        K, errors = self.kernel_matrix(), self.errors
-        K = nearest_psd(K, errors) if errors.any() else K
-        return Factor.of(K, EPS * self.gram.amplification)
+        """K = LLᵀ. The rows of L are explicit features for these rows."""
+        return Factor.of_rounded(self.kernel_matrix(), self.errors, self.amplification)

@@ -1,13 +1,17 @@
-"""The few operations on a data matrix whose dense and sparse forms differ."""
+"""Compiled, threaded operations on a data matrix, beside the plain ones that solvers use too."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
+from formulations.data.matrices import dense as dense
+from formulations.data.matrices import equal_rows as equal_rows
+from formulations.data.matrices import is_dense as is_dense
+from formulations.data.matrices import stack as stack
 from formulations.types import Array, Matrix
 from solvers.linalg.blocks import add
 from solvers.linalg.compiler import compiled, compiled_in_order
@@ -15,15 +19,6 @@ from solvers.linalg.threads import parallel_map, pieces
 
 DENSE_READ, SPARSE_READ = 6, 20  # the cost of reading an entry, in multiply-adds at BLAS speed
 SMALLEST_COMPRESSED = 200_000  # entries
-
-
-def is_dense(X: Matrix) -> bool:
-    return isinstance(X, np.ndarray)
-
-
-def dense(X: Matrix) -> Array:
-    array: Array = X if is_dense(X) else X.toarray()
-    return array
 
 
 def density(X: Array) -> float:
@@ -46,13 +41,6 @@ def compressed(X: Matrix) -> Matrix:
     index = np.int32 if X.size < 2**31 else np.int64  # as SciPy chooses, so as not to compile twice
     starts = np.searchsorted(places, d * np.arange(n + 1)).astype(index)
     return sp.csr_array((X.ravel()[places], (places % d).astype(index), starts), X.shape)
-
-
-def stack(parts: Sequence[Matrix]) -> Matrix:
-    """The parts one above another, stored as the first is."""
-    if is_dense(parts[0]):
-        return np.vstack([dense(part) for part in parts])
-    return sp.vstack([sp.csr_array(part) for part in parts], format="csr")
 
 
 def unsigned(indices: Array) -> Array:
@@ -130,18 +118,6 @@ def moved(X: Array, centre: Array, scale: float) -> Array:
 
     parallel_map(fill, pieces(len(X), 4 * DENSE_READ * X.shape[1]))
     return out
-
-
-def equal_rows(X: Matrix) -> Array:
-    """For each row, the number of the first row that equals it."""
-    keys = times(X, np.random.default_rng(0).standard_normal(X.shape[1]))
-    _, firsts, inverse = np.unique(keys, return_index=True, return_inverse=True)
-    first: Array = firsts[inverse]
-    repeats = np.flatnonzero(first != np.arange(len(first)))
-    if len(repeats):  # equal keys are only a hint
-        differing = repeats[abs(X[repeats] - X[first[repeats]]).sum(axis=1) != 0]
-        first[differing] = differing
-    return first
 
 
 def weighted_gram(X: Matrix, weight: Array) -> Array:

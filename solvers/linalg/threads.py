@@ -135,7 +135,7 @@ def on_cluster() -> bool:
     return bool(type(backend).__module__ != joblib.parallel.SequentialBackend.__module__)
 
 
-def spread_map(
+def distributed_map(
     function: Callable[[Any], Result],
     items: Sequence[Item],
     load: Callable[[Item], Any] = lambda item: item,

@@ -19,11 +19,12 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from formulations.family import Problem, Rows
+from formulations.kernels.factor import Factor
 from formulations.types import EPS, Array, Matrix
 from solvers.clock import Clock
 from solvers.linalg import matrices
 from solvers.linalg.blocks import total
-from solvers.linalg.cholesky import Factor, cholesky, cholesky_solve
+from solvers.linalg.cholesky import cholesky, cholesky_solve
 from solvers.linalg.features import Explicit, Features
 
 MOST_FEATURES = 6_000  # for a d x d factor

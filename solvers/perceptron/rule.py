@@ -21,6 +21,7 @@ from formulations.program.model import Model
 from formulations.types import EPS, Array
 from solvers.linalg import matrices
 from solvers.linalg.compiler import compiled
+from solvers.linalg.embedding import features_of
 from solvers.linalg.features import Features
 from solvers.linalg.threads import stop_if_abandoned, using_threads
 from solvers.perceptron.run import PerceptronRun
@@ -65,7 +66,7 @@ def train_perceptron(
     model = HardMargin(X, y, kernel=kernel)
     if form == "primal" and not model.has_explicit_features:
         model = model.replace(kernel=_explicit(model))
-    features = model.features()
+    features = features_of(model)
     w, b = _read_start(start, features)
     dual = form == "dual" or not model.has_explicit_features
     with using_threads():

@@ -14,6 +14,7 @@ from formulations.program.model import Model
 from formulations.program.printing.display import Table, Tabular
 from formulations.types import Array
 from solvers.linalg import matrices
+from solvers.linalg.embedding import features_of
 from solvers.linalg.threads import parallel_map, stop_if_abandoned, using_threads
 from solvers.results.predictor import Predictor
 
@@ -59,12 +60,12 @@ class PerceptronRun(Tabular):
     @property
     def w_norm(self) -> float:
         """‖w‖, in feature space."""
-        return float(self.model.features().squared_norm(self._weights) ** 0.5)
+        return float(features_of(self.model).squared_norm(self._weights) ** 0.5)
 
     @property
     def f(self) -> Array:
         """f on the training rows."""
-        return self.model.features().values(self._weights) + self.b
+        return features_of(self.model).values(self._weights) + self.b
 
     @property
     def classes(self) -> Array:
@@ -73,7 +74,7 @@ class PerceptronRun(Tabular):
 
     @cached_property
     def _weights(self) -> Array:
-        moved = self.model.features().combine(self.alpha * self.model.data.y)
+        moved = features_of(self.model).combine(self.alpha * self.model.data.y)
         return np.asarray(self.start[0] + moved)
 
     @cached_property
@@ -101,7 +102,7 @@ class PerceptronRun(Tabular):
 
         Under a kernel with no explicit features, w is given as coefficients over the rows.
         """
-        features, (w, b) = self.model.features(), self.start
+        features, (w, b) = features_of(self.model), self.start
         if (entries := (len(self.updates) + 1) * len(w)) > MOST_PATH_ENTRIES:
             raise InputError(
                 f"This path has {entries:,} entries, and the limit is {MOST_PATH_ENTRIES:,}. "
@@ -139,7 +140,7 @@ class PerceptronRun(Tabular):
         for start in range(0, len(rows), size):
             stop_if_abandoned()
             some = rows[start : start + size]
-            values = self.model.features().lines(some)
+            values = features_of(self.model).lines(some)
             values += 1
             values *= self.rate * y[some, None]
             for line in values:

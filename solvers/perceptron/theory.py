@@ -14,6 +14,7 @@ from formulations.kernels.standard import Precomputed
 from formulations.program.printing.display import Table, Tabular
 from formulations.types import EPS, Array, Matrix
 from solvers.linalg import matrices
+from solvers.linalg.embedding import features_of
 from solvers.results.margins import margins, of_plane
 from solvers.solve import solve
 
@@ -43,7 +44,7 @@ def novikoff_bound(X: Any, y: Any, *, kernel: Any = "linear") -> NovikoffBound:
     """
     model = _augmented(HardMargin(X, y, kernel=kernel))
     margin = margins(solve(model)).geometric_margin  # attained, so the bound errs on the safe side
-    squared_radius = float(model.features().diagonal.max())
+    squared_radius = float(features_of(model).diagonal.max())
     bound = squared_radius / margin**2 * (1 + 8 * EPS)  # a run can meet it exactly
     return NovikoffBound(squared_radius**0.5, margin, bound)
 
@@ -57,7 +58,7 @@ class _One(Kernel):
 
 def _augmented(model: HardMargin) -> HardMargin:
     """The problem in which b is one more weight, and so counts in ‖w‖."""
-    features, X, kernel = model.features(), model.data.X, model.fitted_kernel
+    features, X, kernel = features_of(model), model.data.X, model.fitted_kernel
     if features.is_explicit:
         join = np.hstack if matrices.is_dense(features.matrix) else sp.hstack
         X = join([features.matrix, np.ones((features.n, 1))])

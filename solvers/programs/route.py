@@ -16,6 +16,7 @@ from formulations.program.program import Program
 from formulations.types import Array
 from solvers.family import exchange
 from solvers.family.route import distance, read_answer
+from solvers.linalg.embedding import design_of, features_of
 from solvers.native.engine import Native
 from solvers.programs.checks import check_program
 from solvers.programs.solve import ProgramSolve
@@ -127,11 +128,11 @@ def _from_multipliers(model: MarginModel, answer: Any) -> Array:
     if model.penalty.l1 or answer.multipliers.keys() != model.limits.keys():
         raise InputError("w is needed: these multipliers alone do not give it.")
     extra = [answer.multipliers[name][limits.entries] for name, limits in model.limits.items()]
-    return model.design().combine(np.concatenate([answer.beta, *extra])) / model.penalty.ridge
+    return design_of(model).combine(np.concatenate([answer.beta, *extra])) / model.penalty.ridge
 
 
 def _in_span(program: Program, f: Function, w: Array, tol: float) -> RepresenterCheck:
     K, present = f.kernel_matrix, np.ones(f.kernel_matrix.n, dtype=bool)
     present[: K.data.n] = K.data.weight > 0
-    w = K.coefficients(w.copy()) if np.isfinite(w).all() else np.full(K.features.size, np.nan)
-    return measure_representer(K.features, np.flatnonzero(present), w, None, 1e-300, tol)
+    w = K.coefficients(w.copy()) if np.isfinite(w).all() else np.full(K.embedding.size, np.nan)
+    return measure_representer(features_of(K), np.flatnonzero(present), w, None, 1e-300, tol)

@@ -17,6 +17,7 @@ from formulations.program.program import Program
 from formulations.types import Array
 from solvers.family import exchange
 from solvers.family.report import Fit, assemble, boundary_tolerance
+from solvers.linalg.embedding import design_of
 from solvers.results.program import FittedFunction, ProgramSolution
 from solvers.results.solution import MarginSolution, Solution
 
@@ -97,7 +98,7 @@ def _of_dual(program: ModelProgram, found: ProgramSolution) -> Solution:
                 parts[name] = found.values.get(name)
         return DualVariantSolution(**parts)
 
-    features, n = model.design(), model.data.n
+    features, n = design_of(model), model.data.n
     own = {name: found.multipliers[name] for name, kept in program.intact.items() if kept}
     answer = exchange.answer_of(
         program, model, {k: found.values[k] for k in program.inherited}, own
@@ -124,7 +125,7 @@ def _described(
     """The fields of the solution. `stands` says whether the model's own margin or tube does."""
     model = program.model
     if model.task == "unlabelled":
-        noise = model.design().rounding(fit.w)[: model.data.n] + np.spacing(abs(fit.b))
+        noise = design_of(model).rounding(fit.w)[: model.data.n] + np.spacing(abs(fit.b))
         # Another margin gives α another range, so then only rounding is sure to be the boundary.
         exact = stands or (program.form == "dual" and all(program.intact.values()))
         width = boundary_tolerance(model, fit, noise, found.certificate) if exact else noise.max()

@@ -15,6 +15,7 @@ import numpy as np
 
 from formulations.program.scatter import OverFeatures, Scatter
 from formulations.types import EPS, Array
+from solvers.linalg.embedding import features_of
 from solvers.proof.certificate import Certificate, Condition, Gap
 
 EIGENPROBLEM = "the generalised eigenproblem, through the factors of M and N"
@@ -135,7 +136,7 @@ def _rounding(scatter: Scatter, z: Array, eigenvalues: Array) -> Array:
     """An estimate of each eigenvalue's error, from independent errors in the rows' projections."""
     classes, columns = scatter.classes, np.ascontiguousarray(scatter.weights(z).T)
     reach = np.linalg.norm(classes.contrasts / np.sqrt(classes.sizes)[:, None], 2)
-    squares = np.array([classes.weight @ scatter.features.rounding(w) ** 2 for w in columns])
+    squares = np.array([classes.weight @ features_of(scatter).rounding(w) ** 2 for w in columns])
     typical = np.sqrt(squares / np.count_nonzero(classes.weight))
     in_N, in_M = 2 * typical + squares, 2 * typical * reach * np.sqrt(eigenvalues)
     return np.asarray(eigenvalues * in_N + in_M)
@@ -143,7 +144,7 @@ def _rounding(scatter: Scatter, z: Array, eigenvalues: Array) -> Array:
 
 def _matrix_rounding(scatter: Scatter, z: Array, apart: Array, deviations: Array) -> Array:
     """A change E in K moves an eigenvalue by aᵀEβ, where a is its slope in the projections."""
-    classes, moves = scatter.classes, scatter.features.matrix_rounding
+    classes, moves = scatter.classes, features_of(scatter).matrix_rounding
     in_M = classes.averaging.T @ (classes.contrasts @ apart)
     in_N = np.sqrt(classes.weight)[:, None] * deviations * (apart**2).sum(axis=0)
     pairs = zip(2 * (in_M - in_N).T, scatter.weights(z).T, strict=True)

@@ -17,10 +17,11 @@ import numpy as np
 from formulations.errors import InputError
 from formulations.kernels.span import orthonormal
 from formulations.program.function import KernelMatrix, factor_product, kernel_matrix_of
-from formulations.program.model import qualified
 from formulations.program.program import Program
 from formulations.program.rewriting import Rewriter
 from formulations.types import Array, cp
+from solvers.linalg.embedding import features_of
+from solvers.proof.caveats import qualified
 from solvers.proof.certificate import Certificate
 from solvers.proof.cones import ratio
 from solvers.proof.duality import ASSUMED_RANK
@@ -105,7 +106,7 @@ class KernelProducts:
     def qualified(self, certificate: Certificate) -> Certificate:
         """The certificate, with what must be said about each kernel."""
         for K in {id(p.kernel_matrix): p.kernel_matrix for p in self._products}.values():
-            certificate = qualified(certificate, K.kernel, K.trace_error)
+            certificate = qualified(K, certificate)
         return certificate
 
     def read(
@@ -137,7 +138,7 @@ class KernelProducts:
                 coefficients[name] = w
                 continue
             c = coefficients[name] = by_column(_coefficients, K, w, beta)
-            parts = K.features.product, K.features.rounding
+            parts = features_of(K).product, features_of(K).rounding
             values = Measured(*(np.apply_along_axis(part, 0, c) for part in parts))
             products |= {id(p.node): values for p in self._products if p.node.args[1] is f.w}
             # The penalty was charged on ‖w‖², and the function's own is cᵀKc.
@@ -191,7 +192,7 @@ def _coefficients(K: KernelMatrix, w: Array, beta: Array) -> Array:
     near, values, length = along(K, w, beta), K.matrix @ w, np.linalg.norm(w)
 
     def miss(c: Array) -> float:
-        found, error = K.features.product(c), K.features.rounding(c)
+        found, error = features_of(K).product(c), features_of(K).rounding(c)
         in_values = (np.abs(found - values) + error).max() / (np.abs(values).max() or 1)
         return float(in_values + (abs(c @ found - length**2) + abs(c) @ error) / (length**2 or 1))
 
@@ -223,12 +224,12 @@ def _cancels(K: KernelMatrix, beta: Array) -> bool:
     rows = np.flatnonzero(beta.reshape(K.n, -1).any(axis=1))
     if len(rows) == 0:
         return True
-    left = orthonormal(K.features.take(rows).span()).T @ beta[rows]
+    left = orthonormal(features_of(K).take(rows).span()).T @ beta[rows]
     return bool(np.linalg.norm(left) <= CANCELLED * np.linalg.norm(beta))
 
 
 def _squared_norm(K: KernelMatrix, beta: Array, _: Array) -> Array:
     """βᵀKβ, its float64 error, and how far a given matrix's own digits can move it."""
-    features, beta = K.features, np.ascontiguousarray(beta)
+    features, beta = features_of(K), np.ascontiguousarray(beta)
     rounding = np.abs(beta) @ features.rounding(beta)
     return np.array([beta @ features.product(beta), rounding, features.matrix_rounding(beta)])

@@ -4,21 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from formulations.data.dataset import Dataset, Schema
+from formulations.data.dataset import Dataset, Schema, is_dask
 from formulations.kernels.base import FeatureMap, Kernel
 from formulations.kernels.standard import Precomputed
+from formulations.program.model import Model
 from formulations.types import Array, Matrix
 from solvers.linalg import matrices
-from solvers.linalg.blocks import is_dask
+from solvers.linalg.kernels import gram_of, transform
 from solvers.linalg.signs import sums_for_signs
 from solvers.linalg.threads import parallel_map, using_threads
-
-if TYPE_CHECKING:
-    from formulations.program.model import Model
 
 ROWS_AT_ONCE = 2**14  # bounds the memory that mapped features take
 
@@ -67,18 +65,11 @@ class Predictor:
             return self.evaluate(self.schema.conform(X, copy=False), signs_only)
 
     def _on_cluster(self, X: Any) -> Array:
-        from solvers.cluster.data import as_rows
+        from solvers.cluster.data import map_rows
 
         self.schema.require_columns(X, "X")
-        rows, dropped = as_rows("X", X), self.coefficients.ndim == 1
-        chunks = (rows.chunks[0], *self.coefficients.shape[1:])
-        f: Array = rows.map_blocks(
-            self._on_block, dtype=float, chunks=chunks, drop_axis=[1] * dropped
-        )
+        f: Array = map_rows(self, X, self.coefficients.shape[1:])
         return f
-
-    def _on_block(self, X: Matrix) -> Array:
-        return self(X) if X.shape[0] else np.zeros((0, *self.coefficients.shape[1:]))
 
     def evaluate(self, X: Matrix, signs_only: bool = False) -> Array:
         """f on rows that were already checked. With `signs_only`, its size may be rough."""
@@ -88,11 +79,11 @@ class Predictor:
             return np.asarray(np.concatenate(parallel_map(self._linear, chunks)) + self.b)
         if self.points.shape[0] == 0:
             return np.asarray(np.zeros((X.shape[0], *self.coefficients.shape[1:])) + self.b)
-        gram = self.kernel.gram(self.points, X)
+        gram = gram_of(self.kernel, self.points, X)
         if signs_only and self.coefficients.ndim == 1:
             return sums_for_signs(gram, self.coefficients, self.b)
         return np.asarray(gram.combine(np.arange(gram.shape[0]), self.coefficients).T + self.b)
 
     def _linear(self, X: Matrix) -> Array:
-        features = self.kernel.transform(X) if isinstance(self.kernel, FeatureMap) else X
+        features = transform(self.kernel, X) if isinstance(self.kernel, FeatureMap) else X
         return np.asarray(features @ self.coefficients)

@@ -12,6 +12,7 @@ from formulations.errors import InputError
 from formulations.program.function import Function, KernelMatrix
 from formulations.program.program import Program
 from formulations.types import Array
+from solvers.linalg.embedding import features_of
 from solvers.proof.kernels import along, by_column
 from solvers.proof.representer import least_coefficients
 from solvers.results.predictor import Predictor
@@ -36,7 +37,7 @@ class FittedFunction(Predictor):
     def at(cls, f: Function, coefficients: Array, b: Any, multipliers: Array) -> FittedFunction:
         K = f.kernel_matrix
         predictor = Predictor.over(K.kernel, K.data, K.extra_points, coefficients, b)
-        values = np.apply_along_axis(lambda w: K.features.product(w.copy()), 0, coefficients)
+        values = np.apply_along_axis(lambda w: features_of(K).product(w.copy()), 0, coefficients)
         beta = coefficients if K.factor else by_column(_over_rows, K, coefficients, multipliers)
         squared = np.sum(coefficients * (values if K.factor else coefficients))
         return cls(

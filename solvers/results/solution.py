@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from formulations.data.dataset import is_dask
 from formulations.program.printing.display import Table, Tabular
 from formulations.types import Array
-from solvers.linalg.blocks import is_dask
 from solvers.proof.certificate import Certificate
 from solvers.results.predictor import Predictor
 

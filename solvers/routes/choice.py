@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from formulations.errors import InputError
-from solvers.cluster.route import SpreadRoute
+from solvers.cluster.route import ClusterRoute
 from solvers.discriminant.route import DiscriminantRoute
 from solvers.family.route import MarginRoute
 from solvers.programs.route import ProgramRoute
@@ -13,7 +13,7 @@ from solvers.routes.base import Route, model_of
 from solvers.zero_one.route import ZeroOneRoute
 
 ROUTES: tuple[type[Route], ...] = (
-    SpreadRoute,
+    ClusterRoute,
     DiscriminantRoute,
     ZeroOneRoute,
     ProgramRoute,

@@ -9,6 +9,7 @@ import numpy as np
 from formulations.errors import MissingExtraError
 from formulations.types import EPS, Array
 from formulations.zero_one import ZeroOneMargin
+from solvers.linalg.embedding import features_of
 
 TOLERANCE = 1e-8  # SCIP's, on constraints and on whole numbers
 LARGEST_M = 0.1 / TOLERANCE  # beyond it, a z that counts as 0 frees its row
@@ -24,7 +25,7 @@ def require_scip() -> Any:
 
 def unseen_length(model: ZeroOneMargin) -> float:
     """The most that any φ(x) can differ from its row of `points`, which factor a rounded K."""
-    features = model.features().take(model.rows)
+    features = features_of(model).take(model.rows)
     if features.is_explicit:
         return 0.0
     dropped = np.abs(features.diagonal - (model.points**2).sum(axis=1))

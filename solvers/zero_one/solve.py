@@ -23,6 +23,8 @@ from formulations.zero_one import ZeroOneMargin
 from solvers.clock import Clock
 from solvers.family.report import Fit, assemble
 from solvers.family.solve import MarginSolve
+from solvers.linalg.embedding import features_of
+from solvers.proof.caveats import qualified
 from solvers.proof.certificate import Certificate, Condition, Gap
 from solvers.results.solution import MarginSolution
 from solvers.search import Search
@@ -110,7 +112,7 @@ class ZeroOneSolve:
     def _constant(self) -> Candidate:
         data = self.model.data
         b, nothing = 1.0 if data.weight @ data.y >= 0 else -1.0, np.zeros(data.n)
-        fit = Fit(np.zeros(self.model.features().size), b, 0.0, nothing + b, nothing, nothing > 0)
+        fit = Fit(np.zeros(features_of(self.model).size), b, 0.0, nothing + b, nothing, nothing > 0)
         return self._priced(fit, np.flatnonzero(data.weight * (data.y == b)))
 
     def _priced(self, fit: Fit, kept: Array) -> Candidate:
@@ -146,7 +148,7 @@ class ZeroOneSolve:
 
     def _clearing(self, solution: MarginSolution, kept: Array) -> Fit:
         """The solution, scaled so that the kept rows have y·f ≥ 1 however its sums are rounded."""
-        features, y = self.model.features(), self.model.data.y
+        features, y = features_of(self.model), self.model.data.y
         w = solution.beta if solution.w is None else solution.w
         noise = 4 * (features.rounding(w) + EPS * (1 + abs(solution.b)))
         scale = 1 / float((y * (features.values(w) + solution.b) - noise)[kept].min())
@@ -159,7 +161,8 @@ class ZeroOneSolve:
         fit, kept, objective, rounding, matrix_rounding = self.best
         short = 1 - (self.model.data.y * fit.f)[kept]
         gap = Gap.of(objective, bound, 0.0, rounding)
-        certificate = self.model.qualified(
+        certificate = qualified(
+            self.model,
             Certificate(
                 BRANCH_AND_BOUND,
                 gap.gap,
@@ -170,7 +173,7 @@ class ZeroOneSolve:
                 gap.rounding,
                 notes=(NOTE,),
                 matrix_rounding=matrix_rounding / objective,
-            )
+            ),
         )
         return self.search.offer(
             "scip", status, certificate, partial(self._built, fit, certificate)

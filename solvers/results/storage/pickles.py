@@ -120,7 +120,7 @@ def _described(model: Any) -> Any:
     names = [name for name, kind in MODELS.items() if type(model) is kind]
     if not names:
         return model
-    if model.is_spread:
+    if model.is_distributed:
         return None
     arguments = {name: getattr(model, name) for name in _arguments(names[0])}
     data = model.data

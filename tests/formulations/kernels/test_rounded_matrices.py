@@ -5,7 +5,8 @@ import pytest
 from sklearn.metrics.pairwise import rbf_kernel
 
 import marginkit as mk
-from solvers.linalg.cholesky import Factor
+from formulations.kernels.factor import Factor
+from solvers.linalg.embedding import features_of
 
 random = np.random.default_rng(0)
 X = random.normal(size=(40, 3))
@@ -109,7 +110,7 @@ def test_more_than_rounding_is_refused(K):
 
 def test_a_factor_keeps_what_a_float32_matrix_holds():
     points = X * [1e3, 1, 1]
-    features = given("matrix", ROUNDINGS["float32"], points).features()
+    features = features_of(given("matrix", ROUNDINGS["float32"], points))
     K, L = features.kernel_matrix(), features.factor().L
     lengths = np.sqrt(K.diagonal())
     assert np.abs((L @ L.T - K) / lengths / lengths[:, None]).max() < 1e-7

@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 from scipy.spatial.distance import cdist
 
 import marginkit as mk
+from solvers.linalg.kernels import gram_of
 from solvers.linalg.stored import Stored
 
 rng = np.random.default_rng(0)
@@ -25,7 +26,7 @@ KERNELS = {
 @pytest.mark.parametrize("memory", [None, 8 * 700 * 50, 1e9])
 def test_lines_blocks_and_products(name, layout, memory):
     kernel, K = KERNELS[name]
-    gram = kernel.gram(layout(X), layout(X))
+    gram = gram_of(kernel, layout(X), layout(X))
     gram = Stored.cache(gram, memory) if memory else gram
     lines, weights = rng.permutation(700)[:301], rng.normal(size=(301, 2))
     assert_allclose(gram.block(lines), K[np.ix_(lines, lines)], atol=1e-13)
@@ -39,5 +40,5 @@ def test_lines_blocks_and_products(name, layout, memory):
 
 def test_the_compiled_exponential_is_right_to_the_last_digits():
     x = np.linspace(0, 24, 5001)
-    entries = mk.RBF(1.0).gram(np.zeros((1, 1)), x[:, None]).lines(np.arange(1))[0]
+    entries = gram_of(mk.RBF(1.0), np.zeros((1, 1)), x[:, None]).lines(np.arange(1))[0]
     assert (np.abs(entries / np.exp(-(x**2)) - 1) <= 2**-51 * (1 + 2 * x**2)).all()

@@ -3,8 +3,9 @@ import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 
+from formulations.kernels.factor import Factor
 from solvers.linalg import matrices
-from solvers.linalg.cholesky import Factor, cholesky, cholesky_solve
+from solvers.linalg.cholesky import cholesky, cholesky_solve
 from solvers.linalg.threads import pieces
 
 

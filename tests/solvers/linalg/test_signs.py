@@ -8,6 +8,7 @@ from numpy.testing import assert_array_equal
 import marginkit as mk
 from marginkit.estimators import SVC
 from solvers.linalg import signs
+from solvers.linalg.kernels import gram_of
 
 
 def expansion(d, gamma, scale, sparse=False):
@@ -15,7 +16,7 @@ def expansion(d, gamma, scale, sparse=False):
     points = random.normal(size=(3000, d)) * (random.random((3000, d)) < 0.1 if sparse else 1)
     B, A = (sp.csr_array(part) if sparse else part for part in np.split(points, [2500]))
     weights = scale * random.normal(size=2500) * 10 ** random.uniform(-15, 0, 2500)
-    gram = mk.RBF(gamma).gram(B, A)
+    gram = gram_of(mk.RBF(gamma), B, A)
     return gram, weights, gram.combine(np.arange(2500), weights)
 
 

@@ -10,6 +10,7 @@ import marginkit as mk
 from solvers.clock import Clock
 from solvers.discriminant.factorisation import directions, witnesses
 from solvers.discriminant.solution import project
+from solvers.linalg.embedding import features_of
 from solvers.proof.eigen import Witness, certify_directions, spectra_apart
 
 y = np.arange(12) % 3
@@ -169,7 +170,7 @@ def test_rounding_in_the_projections_counts_against_the_gap_and_each_eigenvalue(
     assert check(model).ok
     # Noise in the small direction alone, which has next to none of the first column.
     monkeypatch.setattr(
-        type(model.features()), "rounding", lambda _, w: np.full(12, 1e-4 * (abs(w[0]) < 1e-2))
+        type(features_of(model)), "rounding", lambda _, w: np.full(12, 1e-4 * (abs(w[0]) < 1e-2))
     )
     certificate = check(model)
     assert 1e-12 < certificate.rounding < 1e-6
@@ -180,7 +181,7 @@ def test_rounding_in_the_projections_counts_against_the_gap_and_each_eigenvalue(
 def test_the_rounding_estimate_is_about_what_such_noise_does(monkeypatch, apart):
     x, two = np.arange(12.0) // 2 + apart * (np.arange(12) % 2), np.arange(12) % 2
     model, noise = mk.KLDA(x, two), np.random.default_rng(0).normal(0, 1e-9, (20, 12, 1))
-    monkeypatch.setattr(type(model.features()), "rounding", lambda _, w: np.full(12, 1e-9))
+    monkeypatch.setattr(type(features_of(model)), "rounding", lambda _, w: np.full(12, 1e-9))
     moved = [check(model, projections=one.__add__).gap for one in noise]
     assert check(model).rounding == pytest.approx(np.sqrt(np.mean(np.square(moved))), rel=0.5)
 

@@ -1,0 +1,58 @@
+"""Plain operations on a data matrix, which is dense or sparse."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import scipy.sparse as sp
+
+from formulations.types import Array, Matrix
+
+ENTRIES_PER_SLAB = 2**16
+
+
+def is_dense(X: Matrix) -> bool:
+    return isinstance(X, np.ndarray)
+
+
+def dense(X: Matrix) -> Array:
+    array: Array = X if is_dense(X) else X.toarray()
+    return array
+
+
+def stack(parts: Sequence[Matrix]) -> Matrix:
+    """The parts one above another, stored as the first is."""
+    if is_dense(parts[0]):
+        return np.vstack([dense(part) for part in parts])
+    return sp.vstack([sp.csr_array(part) for part in parts], format="csr")
+
+
+def slabs(n: int, width: int, fewest_rows: int = 1) -> Iterator[slice]:
+    """`range(n)` in runs of rows that are short enough to stay in the processor's cache."""
+    step = max(ENTRIES_PER_SLAB // max(width, 1), fewest_rows)
+    return (slice(start, start + step) for start in range(0, n, step))
+
+
+def squared_norms(X: Matrix) -> Array:
+    """‖x‖² for each row."""
+    return np.asarray(np.einsum("ij,ij->i", X, X) if is_dense(X) else X.power(2).sum(axis=1))
+
+
+def inner_products(B: Matrix, A: Matrix) -> Array:
+    """b·a for all pairs of rows."""
+    return dense(B @ A.T)
+
+
+def equal_rows(X: Matrix) -> Array:
+    """For each row, the number of the first row that equals it."""
+    direction = np.random.default_rng(0).standard_normal(X.shape[1])
+    # BLAS may round equal rows differently.
+    keys = np.einsum("ij,j->i", X, direction) if is_dense(X) else X @ direction
+    _, firsts, inverse = np.unique(keys, return_index=True, return_inverse=True)
+    first: Array = firsts[inverse]
+    repeats = np.flatnonzero(first != np.arange(len(first)))
+    if len(repeats):  # equal keys are only a hint
+        differing = repeats[abs(X[repeats] - X[first[repeats]]).sum(axis=1) != 0]
+        first[differing] = differing
+    return first
