@@ -20,7 +20,8 @@ class _LazyCvxpy:
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__"):
             raise AttributeError(name)
-        return getattr(importlib.import_module("cvxpy"), name)
+        found = vars(self)[name] = getattr(importlib.import_module("cvxpy"), name)
+        return found
 
 
 if TYPE_CHECKING:

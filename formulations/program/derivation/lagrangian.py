@@ -262,6 +262,10 @@ def _has_one_variable(algebra: Algebra, node: Any) -> bool:
 
 def _origin(algebra: Algebra, constraint: Any) -> Origin:
     is_order = kind(constraint) in ("inequality", "nonneg", "nonpos", "psd")
-    if not (is_order and _has_one_variable(algebra, constraint.expr)):
+    if not (
+        is_order
+        and len(constraint.variables()) == 1
+        and _has_one_variable(algebra, constraint.expr)
+    ):
         return Origin.CONSTRAINT
     return Origin.SIGN if len(algebra.terms(constraint.expr)) == 1 else Origin.BOUND

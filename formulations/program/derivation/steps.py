@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from functools import cached_property
 from typing import Any
 
 from formulations.errors import InputError
@@ -50,29 +51,40 @@ class Derivation:
                 slopes[c.variables[0].id] = c.conjugate.attained()[1]
             else:
                 self._conjugated.append(c)
-        self._tidy, solved = Algebra(slopes, walk.algebra), Algebra(found.swaps, walk.algebra)
+        self._tidy, self._slopes, self._swaps = Algebra(slopes, walk.algebra), slopes, found.swaps
 
+    @cached_property
+    def lagrangian(self) -> Any:
+        walk = self._walk
         pairs = [pair for r in walk.relaxed.values() if not r.is_inner for pair in r.pairs]
-        terms = [
-            primal.problem.objective.expr,
-            *(walk.sign * inner(m, e, e.shape) for e, m in pairs),
-        ]
-        self.lagrangian = self._tidy(added(terms))
-        equations = {
-            name: self._tidy.constraint(free_part(walk.gradients[name], variable) == 0, variable)
-            for name, variable in walk.variables.items()
-        }
-        self.stationarity = {name: c for name, c in equations.items() if c is not None}
-        gone = [m for m in walk.multipliers if m.id in found.swaps and m.id not in slopes]
-        self.substitutions = {m.name(): m == solved(m) for m in gone}
+        priced = (walk.sign * inner(m, e, e.shape) for e, m in pairs)
+        return self._tidy(added([self.primal.problem.objective.expr, *priced]))
 
-        slackness = {name: _slackness(r) for name, r in walk.relaxed.items() if r.domain}
+    @cached_property
+    def stationarity(self) -> dict[str, Any]:
+        gradients = self._walk.gradients
+        equations = {
+            name: self._tidy.constraint(free_part(gradients[name], variable) == 0, variable)
+            for name, variable in self._walk.variables.items()
+        }
+        return {name: c for name, c in equations.items() if c is not None}
+
+    @cached_property
+    def substitutions(self) -> dict[str, Any]:
+        solved = Algebra(self._swaps, self._walk.algebra)
+        gone = self._swaps.keys() - self._slopes.keys()
+        return {m.name(): m == solved(m) for m in self._walk.multipliers if m.id in gone}
+
+    @cached_property
+    def kkt(self) -> dict[str, dict[str, Any]]:
+        relaxed = self._walk.relaxed
+        slackness = {name: _slackness(r) for name, r in relaxed.items() if r.domain}
         for c in filter(lambda c: c.variables, self._conjugated):
             slackness[parts.unused(c.variables[0].name(), slackness)] = self._attained(c)
-        self.kkt = {
+        return {
             "stationarity": self.stationarity,
-            "primal feasibility": {name: r.constraint for name, r in walk.relaxed.items()},
-            "dual feasibility": self._named(walk.domain),
+            "primal feasibility": {name: r.constraint for name, r in relaxed.items()},
+            "dual feasibility": self._named(self._walk.domain),
             "complementary slackness": slackness,
         }
 
