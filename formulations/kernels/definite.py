@@ -11,6 +11,7 @@ from scipy.linalg import eigh, lapack
 from formulations.errors import InputError
 from formulations.types import EPS, Array
 
+FLOAT64_ROUNDING = 32 * EPS
 FLOAT64_NOISE = 1e-12  # kernels built from ‖a‖² + ‖b‖² − 2a·b lose a few digits in float64 too
 FEWEST_DIGITS, MOST_DIGITS = 3, 12  # with fewer, rounding could explain any eigenvalue
 SINGLE_EPS = float(np.finfo(np.float32).eps)
@@ -55,8 +56,11 @@ def require_psd(K: Array, precision: float, name: str) -> Rounding:
     skew, i, j = _largest_skew(K)
     if may_be_exact and skew <= 4 * noise:
         _symmetrise(K, skew)
-        if _is_definite(K, noise * n**0.5):
+        if _is_definite(K, FLOAT64_ROUNDING / FLOAT64_NOISE * noise * n**0.5):
             return EXACT
+        if _is_definite(K, noise * n**0.5):  # too little to show in its digits, but it counts
+            smallest = eigh(K, eigvals_only=True, subset_by_index=(0, 0))[0]
+            return Rounding(absolute=2 * abs(smallest))
 
     rounding, most_growth = _rounding_of(K, precision)
     if skew > 4 * noise + 32 * rounding.errors(K.diagonal()).max():

@@ -119,3 +119,9 @@ def test_a_factor_keeps_what_a_float32_matrix_holds():
 def test_a_factor_keeps_short_rows_beside_long_ones():
     L = Factor.of(np.diag([1e20, 1.0, 0.0])).L
     assert (L @ L.T).diagonal() == pytest.approx([1e20, 1, 0])
+
+
+def test_rounding_that_hides_behind_many_digits_still_counts():
+    K = (1e3 * X[:, :2] @ (1e3 * X[:, :2]).T).round(6)
+    found = mk.solve(mk.SoftMargin(K, y, 1e-3, kernel="precomputed")).certificate
+    assert 0 < found.matrix_rounding < 1e-3
