@@ -23,7 +23,7 @@ from solvers.proof.evaluation import Measured, dense
 from solvers.proof.general import Checker
 
 PRICED = 1e-5  # a multiplier, against its natural size, from which its constraint costs something
-VANISHED = 1e-10  # an exponential that may be on its way to 0
+VANISHED = 1e-5  # an exponential that may be on its way to 0
 TAKES_PART = 1e-6  # of the largest part in a proof
 
 
@@ -115,10 +115,12 @@ def require_attained(checker: Checker, x: Array, z: Array, clock: Clock) -> None
     runs = [run.rows for run in form.cones.curved if isinstance(run, Exponential)]
     if not runs:
         return
-    cones, costs = np.vstack(runs), np.abs(z) * form.row_sizes(form.units)
-    priced = cones[costs[cones[:, 2]] > PRICED * form.costs(form.units).min()]
-    slack = form.b - form.A @ x
-    if not (slack[priced[:, 0]] < math.log(VANISHED) / 2 * slack[priced[:, 1]]).any():
+    cones, slack, sizes = np.vstack(runs), form.b - form.A @ x, form.row_sizes(form.units)
+    exponent, divisor, value = cones.T
+    is_plain = (np.diff(form.A.indptr)[divisor] == 0) & (form.b[divisor] > 0)  # not an entropy
+    has_vanished = slack[exponent] < math.log(VANISHED) * slack[divisor]
+    is_priced = z[value] * sizes[value] > PRICED * form.costs(form.units).min()
+    if len(priced := cones[is_plain & has_vanished & is_priced]) == 0:
         return
 
     # Directions that lower no slack, raise no exponent, and leave the other curved cones alone.
@@ -131,10 +133,10 @@ def require_attained(checker: Checker, x: Array, z: Array, clock: Clock) -> None
     exponents = -np.asarray(form.A[priced[:, 0]].sum(axis=0))
     linear = Cones(equalities, A.shape[0] - equalities)
     search = ConicForm(recession.P, exponents, 0.0, A, np.zeros(A.shape[0]), linear)
-    if (ray := _ray(search, clock)) is not None:
+    if (ray := _ray(search, clock)) is not None and (moving := _moving(checker, ray)):
         raise NoOptimumError(
             f"The problem has no minimiser: the objective keeps improving as "
-            f"{_moving(checker, ray)} grow without end, and never reaches its limit. Separable "
+            f"{moving} grow without end, and never reaches its limit. Separable "
             "classes do this to a logistic or exponential loss. Add a penalty or a bound.",
             "unattained",
         )

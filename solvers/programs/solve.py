@@ -80,7 +80,7 @@ class ProgramSolve:
         build = partial(self._solution, best)
         search.offer(solver, outcome.status, best.certificate, build, self._stake(best))
         if search.best and search.best[0] is best.certificate:
-            self._best = scaling.back(outcome)
+            self._best = scaling.back(outcome)._replace(z=best.evidence.bound.z)
 
     def _verdicts(self, x: Array, z: Array) -> Iterator[Verdict]:
         """On x made exactly feasible, then clear of costly kinks, then as it is."""

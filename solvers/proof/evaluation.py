@@ -67,7 +67,8 @@ class Evaluation:
         def at(direction: Any) -> Array:
             moved = [v if np.ndim(e) == 0 == e else v + direction(v) * e for v, e in arguments]
             pairs = zip(node.args, moved, strict=True)
-            return _apply(node, [np.maximum(v, TINY) if id(a) in positive else v for a, v in pairs])
+            inside = [np.maximum(dense(v), TINY) if id(a) in positive else v for a, v in pairs]
+            return _apply(node, inside)
 
         value = at(np.zeros_like)
         if not np.isfinite(value).all():

@@ -245,3 +245,8 @@ def test_both_sides_are_certified_and_agree(seed):
     program = Composer(seed).program()
     assert mk.compare(program).ok
     assert "4. The dual" in repr(mk.derive(program))
+
+
+@pytest.mark.parametrize("seed", [1160, 1383], ids=["an idle exponential", "a sparse argument"])
+def test_unusual_draws_are_certified(seed):
+    assert mk.compare(Composer(seed).program()).ok
