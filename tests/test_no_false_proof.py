@@ -14,6 +14,16 @@ def test_what_is_certified_is_true(seed):
     assert proofs.examine(seed).faults == []
 
 
+def test_a_constraint_that_costs_little_is_not_left_to_rounding():
+    assert proofs.examine(7821, ["model"]).faults == []  # b is 6e11, and f must reach 0.5
+
+
+@pytest.mark.parametrize("seed", [8453, 8944], ids=["huge kernel", "six decimals"])
+def test_a_norm_that_is_lost_in_rounding_is_not_zero(seed):
+    assert proofs.attempt(draw(seed).model)[1].w_norm > 0
+    assert proofs.examine(seed, ["model"]).faults == []
+
+
 def test_few_draws_are_refused():
     verdicts = [proofs.attempt(draw(seed).model)[0] for seed in range(30)]
     assert verdicts.count("certified") >= 24

@@ -62,6 +62,9 @@ def solution_of(model: MarginModel, problem: Problem, checked: Checked) -> Margi
     f = u[:n] if len(b) < 2 else u[:n] - b @ problem.rows.A[:, :n] + intercept
     by_row = folded(model, problem, beta)[:n]
     w_norm = problem.squared_norm(w) ** 0.5
+    if w_norm == 0 and problem.has_kernel and w.any():  # lost in K's rounding: |wᵀφ| ≤ ‖w‖‖φ‖
+        features = problem.rows.features
+        w_norm = float(np.abs(features.values(w)).max() / features.diagonal.max() ** 0.5)
     w = folded(model, problem, w) if problem.has_kernel else w
     on_kink = problem.rows.terms.kinked & problem.rows.terms.is_free(beta)
     on_kink = folded(model, problem, on_kink)[:n]

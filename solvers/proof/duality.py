@@ -93,7 +93,7 @@ def _certify(problem: Problem, point: Point, tol: float, naming: Naming) -> Chec
     off_balance, size = feasible.imbalance(problem, point.beta)
     off_range = total(_outside_range, rows, point.beta, problem.beta_unit)
     unbalanced = np.abs(off_balance).max(initial=0) / max(size, problem.beta_unit)
-    outside = _breaches(given) if given.tally.broken else Worst()
+    outside = _breaches(given) if given.tally.broken or problem.sections else Worst()
     conditions = {
         "primal_feasibility": outside.condition(outside.largest, tol, naming),
         "dual_feasibility": off_range.condition(max(off_range.largest, unbalanced), tol, naming),
@@ -171,11 +171,17 @@ def _paying_rows(rows: Rows, state: RowState, length: float, most_noise: float) 
 
 
 def _breaches(given: Measurement) -> Worst:
-    """Each hard row's breach beyond rounding, against a typical u or the largest that there is."""
+    """Each hard row's breach beyond rounding, against a typical u or the largest that there is.
+
+    A constraint that binds may cost nothing in the gap, so here its rounding counts as a breach.
+    """
     problem, state, data = given.problem, given.state, given.problem.data_rows
-    largest = max(np.abs(state.u[data]).max(), np.abs(problem.rows.terms.target[data]).max())
+    terms, beyond = problem.rows.terms, state.outside - state.noise
+    may_bind = terms.hard & (np.abs(np.abs(state.u - terms.target) - terms.absolute) <= state.noise)
+    may_bind[data] = False
+    largest = max(np.abs(state.u[data]).max(), np.abs(terms.target[data]).max())
     units = problem.row_units() * min(largest / problem.unit, 1.0)
-    return Worst.of((state.outside - state.noise) / np.maximum(units, 1e-150))
+    return Worst.of(np.where(may_bind, state.noise, beyond) / np.maximum(units, 1e-150))
 
 
 def _stationarity(given: Measurement, scale: float, tolerance: float, naming: Naming) -> Condition:
