@@ -23,14 +23,14 @@ def group_count(group: Array) -> int:
 
 
 @compiled_in_order
-def needs(
-    table: Array, group: Array, u: Array, beta: Array, b: Array, pooled: bool
+def violations(
+    table: Array, group: Array, u: Array, beta: Array, b: Array, from_free: bool
 ) -> tuple[Array, Array, Array, float, int]:
     """Put the groups' intercepts in `b`, and measure each row against its own.
 
     Gives u with the intercepts, how much each β needs to rise and to fall, the largest violation,
     and the number of free rows. An intercept is the middle of its group's violation, or if
-    `pooled` the free rows' mean, which makes the gap smaller where β is bounded.
+    `from_free` the free rows' mean, which makes the gap smaller where β is bounded.
     """
     n, violation, free = len(u), 0.0, 0
     values, rising, falling = np.empty(n), np.empty(n), np.empty(n)
@@ -43,7 +43,7 @@ def needs(
                 total += rising[i] if rising[i] == falling[i] else 0.0
                 count += rising[i] == falling[i]
         violation, free = max(violation, max(top, -bottom) if k < 0 else top - bottom), free + count
-        if k >= 0 and pooled and count:
+        if k >= 0 and from_free and count:
             b[k] = total / count
         elif k >= 0 and top > -np.inf:
             b[k] = (top + bottom) / 2 if bottom < np.inf else top
@@ -56,7 +56,7 @@ def needs(
 
 
 @compiled_in_order
-def neediest(
+def most_violating(
     rising: Array, falling: Array, group: Array, kept: Array, count: int, bar: float
 ) -> Array:
     """`kept`, and on each side of each group up to `count` more rows whose need is above `bar`.

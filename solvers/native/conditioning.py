@@ -9,7 +9,7 @@ import numpy as np
 from formulations.family import Point, Problem, Rows
 from formulations.terms import TARGET, Terms
 
-WILD = 100.0  # units from the median, beyond which a target is drawn in
+FAR = 100.0  # units from the median, beyond which a target is clipped
 UNIT_ERROR = 1e3  # by which a ν form's unit may be too large
 
 
@@ -20,21 +20,21 @@ def about_median_target(problem: Problem) -> tuple[Problem, float]:
     _, terms, A = problem.rows
     target = terms.target[problem.data_rows]
     middle = float(np.median(target[:: max(1, len(target) // 64)]))
-    if not abs(middle) > WILD * problem.unit:
+    if not abs(middle) > FAR * problem.unit:
         return problem, 0.0
     table = terms.table.copy()
     table[TARGET] -= middle * A.sum(axis=0)
     return problem.with_terms(Terms(table)), middle
 
 
-def without_wild_targets(problem: Problem) -> Problem:
-    """The problem with far targets drawn in, where the loss is linear out there.
+def with_targets_clipped(problem: Problem) -> Problem:
+    """The problem with far targets clipped, where the loss is linear out there.
 
     That takes a constant from the objective, as long as f stays clear of them: see `reaches`.
     """
     if not isinstance(problem.rows, Rows):
         return problem
-    terms, reach = problem.rows.terms, WILD * problem.unit
+    terms, reach = problem.rows.terms, FAR * problem.unit
     target = terms.target[problem.data_rows]
     if not np.ptp(target) > 2 * reach:
         return problem
@@ -42,15 +42,15 @@ def without_wild_targets(problem: Problem) -> Problem:
     middle, reach = np.median(target[data.weight > 0]), reach + data.absolute
     linear = np.isfinite(data.upper - data.lower) & (data.entropy == 0)
     table = terms.table.copy()
-    drawn = np.where(linear, np.clip(target, middle - reach, middle + reach), target)
-    table[TARGET, problem.data_rows] = drawn
-    return problem if np.array_equal(drawn, target) else problem.with_terms(Terms(table))
+    nearer = np.where(linear, np.clip(target, middle - reach, middle + reach), target)
+    table[TARGET, problem.data_rows] = nearer
+    return problem if np.array_equal(nearer, target) else problem.with_terms(Terms(table))
 
 
-def reaches(tamed: Problem, problem: Problem, point: Point) -> bool:
-    """Whether f has come to a target that was drawn in, so that the two problems differ."""
+def reaches(clipped: Problem, problem: Problem, point: Point) -> bool:
+    """Whether f has come to a target that was clipped, so that the two problems differ."""
     terms = problem.rows.terms
-    beyond = terms.target - tamed.rows.terms.target
+    beyond = terms.target - clipped.rows.terms.target
     bound = np.where(beyond > 0, terms.upper, terms.lower)
     return not np.allclose(point.beta[beyond != 0], bound[beyond != 0], rtol=1e-3, atol=0)
 

@@ -1,14 +1,13 @@
 """Dual coordinate descent, for sparse features.
 
-A step costs two reads of one row, so on well-scaled data nothing is quicker to get near the answer,
-and on wide data it gets all the way. Intercepts enter through an augmented Lagrangian on Aβ. The
-method stops as soon as its gap falls too slowly, and leaves the rest to Newton's.
+Each step minimises the dual exactly in one βᵢ, and keeps w = Φᵀβ. That costs two reads of one row,
+so on well-scaled data nothing is quicker to get near the answer, and on wide data it gets all the
+way. Intercepts enter through an augmented Lagrangian on Aβ.
 """
 
 from __future__ import annotations
 
 import itertools
-import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -19,69 +18,67 @@ from formulations.types import Array
 from solvers.clock import Clock
 from solvers.linalg import matrices
 from solvers.linalg.compiler import compiled_in_order, prefetch
+from solvers.native.progress import Progress, TooSlow
 from solvers.proof.feasible import balanced
 
-PASSES_PER_STRETCH = 3
+PASSES_PER_ROUND = 3
 COUPLING = 0.02  # the weight of (Aβ − totals)², against a typical ‖φ‖²
-MOST_WORK = 1e8  # entries read in one stretch, between two looks at the clock
+MOST_WORK = 1e8  # entries read in one round, between two looks at the clock
 NORM, BETA = ENTROPY, WEIGHT  # a row's record holds these in the places that it does not need
 
 
-class CoordinateDescent:
-    """One run of the method, in stretches of a few passes' work, with the gap taken after each."""
+def answers(
+    problem: Problem, start: Array | None, tol: float, clock: Clock, too_slow: TooSlow
+) -> Iterator[tuple[Point, Progress]]:
+    """Answers, each tighter than the last. A stalled one may be far off."""
+    features, terms, A = problem.rows
+    X, records = features.matrix, _records(problem, start)
+    beta = records[:, BETA].copy()
+    w, b, excess = features.combine(beta), np.zeros(len(A)), A @ beta - problem.totals
+    fixed = matrices.parts(X), records, A, COUPLING * problem.radius_squared
+    budget = min(PASSES_PER_ROUND * (X.size + 4 * features.n), MOST_WORK)
+    active, aim, progress = np.flatnonzero(terms.lower < terms.upper), 0.9 * tol, Progress()
+    for rounds in itertools.count(1):
+        limits = progress.violation, 0.01 * problem.unit, budget
+        passes, violation = _descend(*fixed, active, w, b, excess, *limits, progress.steps)
+        clock.steps += passes
+        beta = records[:, BETA].copy()
+        point = Point(w.copy(), b.copy(), balanced(problem, beta))
+        u = problem.rows.values(w, b)
+        gap = _relative_gap(problem, point, u, beta)
+        clock.show_gap(gap, tol)
+        progress = Progress(gap, violation, progress.steps + passes, rounds)
+        progress = progress._replace(stalled=gap > aim and too_slow(progress))
+        if gap <= aim or progress.stalled or clock.expired:
+            yield point, progress
+            if progress.stalled or gap == 0:
+                return
+            aim = min(aim, gap) / 10
+        active = _active_rows(problem, u, beta, violation)
 
-    name = "coordinate descent"
-    work = 0.0  # it leaves no budget for a polish: Newton's method finishes more cheaply
 
-    def __init__(self, problem: Problem, beta: Array | None, clock: Clock) -> None:
-        self.problem, self.clock = problem, clock
-        features, terms, _ = problem.rows
-        self.records = terms.table.T.copy()  # rows come in random order: one cache line for each
-        self.records[:, NORM] = features.diagonal
-        self.records[:, BETA] = 0.0 if beta is None else terms.clip(beta)
-        self.w = features.combine(self.records[:, BETA].copy())
-        self.b = np.zeros(len(problem.totals))
-        self.steps, self.gap, self.stalled = 0, math.inf, False
+def _records(problem: Problem, start: Array | None) -> Array:
+    """All that a step needs of each row, side by side: rows come in random order."""
+    features, terms, _ = problem.rows
+    records = terms.table.T.copy()
+    records[:, NORM] = features.diagonal
+    records[:, BETA] = 0.0 if start is None else terms.clip(start)
+    return records
 
-    def candidates(self, tol: float) -> Iterator[Point]:
-        """Answers, each tighter than the last. The final one may be far off: see `stalled`."""
-        problem, (features, terms, A) = self.problem, self.problem.rows
-        X, aim, violation = features.matrix, 0.9 * tol, math.inf
-        live = np.flatnonzero(terms.lower < terms.upper)
-        rows, excess = live.copy(), A @ self.records[:, BETA] - problem.totals
-        fixed = matrices.parts(X), self.records, A, COUPLING * problem.radius_squared
-        stretch = min(PASSES_PER_STRETCH * (X.size + 4 * features.n), MOST_WORK)
-        narrow = features.size**2 < X.size  # Newton's steps are then as cheap as a few passes
-        for done in itertools.count(1):
-            state = self.w, self.b, excess
-            passes, violation = _descend(
-                *fixed, rows, *state, violation, 0.01 * problem.unit, stretch, self.steps
-            )
-            self.steps, self.clock.steps = self.steps + passes, self.clock.steps + passes
-            beta = self.records[:, BETA].copy()
-            point = Point(self.w.copy(), self.b.copy(), balanced(problem, beta))
-            u = problem.rows.values(point.w, point.b)
-            previous, self.gap = min(self.gap, 1.0), self._gap(point, u, beta)
-            self.clock.show_gap(self.gap, tol)
-            # At a large C the gap stays near 1 until the violation is tiny, so that counts too.
-            left = min(self.gap, max(violation / problem.unit, 1e-6 * self.gap))
-            slow = self.gap > previous / 10 if narrow else left > 0.7**done and done > 3
-            self.stalled = self.gap > aim and slow
-            if self.gap <= aim or self.stalled or self.clock.expired:
-                yield point
-                if self.stalled or self.gap == 0:
-                    return
-                aim = min(aim, self.gap) / 10
-            least, greatest = terms.slopes(u, beta)
-            need = np.maximum(least, -greatest)
-            rows = live[need[live] > -0.25 * min(need.max(), problem.unit) - violation]
 
-    def _gap(self, point: Point, u: Array, unbalanced: Array) -> float:
-        problem, (w, b, beta) = self.problem, point
-        gap, loss = problem.rows.terms.estimate(u, beta)
-        if beta is not unbalanced:
-            gap += problem.squared_norm(problem.rows.features.combine(beta - unbalanced)) / 2
-        return gap / problem.scale(w @ w / 2 + problem.totals @ b + loss)
+def _relative_gap(problem: Problem, point: Point, u: Array, unbalanced: Array) -> float:
+    w, b, beta = point
+    gap, loss = problem.rows.terms.estimate(u, beta)
+    if beta is not unbalanced:
+        gap += problem.squared_norm(problem.rows.features.combine(beta - unbalanced)) / 2
+    return float(gap / problem.scale(w @ w / 2 + problem.totals @ b + loss))
+
+
+def _active_rows(problem: Problem, u: Array, beta: Array, violation: float) -> Array:
+    """The rows that violate their conditions, or nearly do."""
+    least, greatest = problem.rows.terms.slopes(u, beta)
+    need = np.maximum(least, -greatest)
+    return np.flatnonzero(need > -0.25 * min(need.max(), problem.unit) - violation)
 
 
 @compiled_in_order
@@ -95,15 +92,15 @@ def _descend(
     b: Array,
     excess: Array,
     violation: float,
-    calm: float,
+    small_violation: float,
     budget: float,
     seed: int,
 ) -> tuple[int, float]:
-    """Shuffled passes over `rows`, dropping those that a bound holds by more than the violation.
+    """Shuffled passes over `rows`, shrinking away those held at a bound by over the violation.
 
-    Once the violation is below `calm`, rows that hardly move are dropped too, which leaves the
-    work to the few that converge slowly. `excess` is Aβ − totals. Returns the passes made, and
-    the largest violation in the last.
+    Below `small_violation`, rows that hardly move go too, which leaves the work to the few that
+    converge slowly. `excess` is Aβ − totals. It changes in place, as do β, w and b. Returns the
+    passes made, and the largest violation in the last.
     """
     (data, columns, starts), flat = X, records.reshape(-1)
     count, work, passes, random = len(rows), 0.0, 0, np.uint64(seed * 2 + 1)
@@ -113,7 +110,7 @@ def _descend(
             random = random * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
             other = np.int64((random >> np.uint64(32)) * np.uint64(k + 1) >> np.uint64(32))
             rows[k], rows[other] = rows[other], rows[k]
-        kept, held, violation = 0, violation, 0.0
+        kept, previous, violation = 0, violation, 0.0
         for position in range(count):
             later, soon = (
                 rows[min(position + 8, count - 1)],
@@ -145,11 +142,11 @@ def _descend(
                     w[columns[k]] += (new - old) * data[k]
                 for m in range(len(b)):
                     excess[m] += (new - old) * A[m, i]
-                if held < calm and abs(new - old) * curvature < held / 300:
+                if previous < small_violation and abs(new - old) * curvature < previous / 300:
                     continue
             elif (
                 record[NORM] == 0 == len(b)
-                or max(abs(wanted - new) * curvature, kink - abs(pull)) > 0.6 * held
+                or max(abs(wanted - new) * curvature, kink - abs(pull)) > 0.6 * previous
             ):
                 continue
             rows[kept] = i

@@ -1,7 +1,7 @@
 """A start for mid-sized duals with few support vectors, such as the pairs of a multiclass fit.
 
 The block is the support vectors so far, and a few of the worst violators. Only its lines of K are
-ever computed, and they stay in the cache, where the checker finds them. The rounds are mostly
+ever computed, and they stay in the cache. The rounds are mostly
 one compiled call, so that threads which each have a problem seldom wait for the GIL.
 """
 
@@ -9,26 +9,26 @@ from __future__ import annotations
 
 import numpy as np
 
-from formulations.terms import LOWER, UPPER, Terms
+from formulations.terms import LOWER, UPPER
 from formulations.types import Array
-from solvers.clock import Clock
 from solvers.linalg.compiler import compiled_in_order, inlined
-from solvers.linalg.features import Implicit
 from solvers.linalg.stored import Store, Stored, fill
-from solvers.native.blocks import group_count, neediest, needs, solve_block
+from solvers.native.blocks import group_count, most_violating, solve_block, violations
+from solvers.native.dual import Dual
+from solvers.native.progress import Progress
+from solvers.proof.feasible import balanced
 
-GROWING_ROWS = 3_000
-LARGEST_BLOCK = 700  # beyond it, sweeps do better
+LARGEST_BLOCK = 700  # beyond it, shrinking does better
 MOST_BOUNDED = 250  # support vectors at a bound: more means noisy data, and many to come
 FEWEST_NEW = 24  # violators taken on each side in a round
 MOST_STEPS = 200_000
 ROUND_WORK = 4_000_000  # SMO's steps times the block's rows: more means that it is crawling
 
 
-def grown(
-    features: Implicit, terms: Terms, group: Array, aim: float, clock: Clock
-) -> tuple[Array, int]:
-    """β, from 0 to a violation of `aim` or until the block is too large, and the steps taken."""
+def grown(dual: Dual) -> tuple[Array, Progress]:
+    """β, from 0 until it is optimal or the block is too large."""
+    features, terms, group, clock = dual.features, dual.terms, dual.group, dual.clock
+    aim = 0.1 * dual.tol * dual.problem.unit
     gram, points = features.gram, features.points
     beta, u, total = np.zeros(features.n), np.zeros(features.n), 0
     block = _next_block(terms.table, group, beta, u, aim)[0]
@@ -38,7 +38,7 @@ def grown(
         cap = clock.allowed(MOST_STEPS)
         steps, block = _rounds(gram.store, points, terms.table, group, beta, u, block, aim, cap)
         clock.steps, total = clock.steps + steps, total + steps
-    return beta, total
+    return balanced(dual.problem, beta), Progress(steps=total)
 
 
 @compiled_in_order
@@ -113,10 +113,12 @@ def _next_block(table: Array, group: Array, beta: Array, u: Array, aim: float) -
     The block is empty if nothing is violated.
     """
     b = np.empty(group_count(group))
-    _, rising, falling, violation, _ = needs(table, group, u, beta, b, len(b) > 0)
+    _, rising, falling, violation, _ = violations(table, group, u, beta, b, len(b) > 0)
     support, count = np.empty(len(beta), np.int64), 0
     for i in range(len(beta)):
         support[count] = i
         count += beta[i] != 0
-    block = neediest(rising, falling, group, support[:count], max(FEWEST_NEW, count // 4), 0.0)
+    block = most_violating(
+        rising, falling, group, support[:count], max(FEWEST_NEW, count // 4), 0.0
+    )
     return block if violation > aim else block[:0], len(block) - count

@@ -1,9 +1,9 @@
-"""Semismooth Newton on the augmented Lagrangian.
+"""Semismooth Newton on the augmented Lagrangian (the proximal method of multipliers).
 
-Each round smooths the losses' kinks around the current multipliers (the anchor), minimises the
-smooth primal by Newton's method, and takes the rows' responses as the next anchor. The smoothing
-narrows from round to round. Only rows near a kink enter the Hessian, and rows far from one sit the
-round out. Newton's method does not care how the features are scaled.
+Each round adds ‖β − centre‖² / 2σ to the dual, which smooths the losses' kinks, minimises the
+smooth primal by Newton's method, and takes the rows' responses as the next centre. σ grows from
+round to round, so the smoothed band narrows. Only rows in the band enter the Hessian, and rows far
+from it are screened out of the round. Newton's method does not care how the features are scaled.
 
 Rows are touched only through `each` and `total`, so they may be spread over a cluster.
 """
@@ -13,6 +13,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,222 +22,254 @@ from formulations.types import Array
 from solvers.clock import Clock
 from solvers.linalg.blocks import each, total, view
 from solvers.native import newton_rows as on_rows
-from solvers.native.descent import Descent, Setting
-from solvers.native.newton_rows import SAMPLE_SHARE, State, Survey
-from solvers.native.systems import Systems
+from solvers.native.descent import Descent, Goal, Subproblem, along, minimised
+from solvers.native.newton_rows import SAMPLE_SHARE, State, Summary
+from solvers.native.systems import System, Systems
 
-NARROWING = 4.0  # of the smoothed band, each round
+GROWTH = 4.0  # of σ, each round
 MOST_ROUNDS = 80
 FEWEST_SCREENED = 2_000  # rows
 ENTRIES_PER_FEATURE = 1_000  # that a sample must have
 TASK_ENTRIES = 2_000_000  # in a block that takes about as long to read as to schedule
-PROBATION = 15  # steps in which a warm start must justify its narrow smoothing
+TRIAL_STEPS = 15  # in which a warm start must justify its narrow band
 
 
-class Newton:
-    """One run of the method.
+class Answer(NamedTuple):
+    point: Point
+    converged: bool  # as far as the method can go; otherwise the point is only a stage on the way
+    exhausted: bool  # rounding leaves nothing more to gain
 
-    `stiffness` is how far β responds to a unit of u, `width` the band of u in which a row is
-    between its bounds, and `radius` how far u is expected to move in the next round. `spent`
-    is Σ|β| at the last survey.
-    """
 
-    def __init__(self, problem: Problem, start: Point | None, memory: float, clock: Clock) -> None:
-        self.problem, self.rows, self.clock, self.memory = problem, problem.rows, clock, memory
-        blocks, self.count, entries, smooth_rows = total(on_rows.census, self.rows)
-        smooth = smooth_rows > 0 and not problem.sections
-        self.setting = Setting(problem, Systems(problem, memory, clock), clock, smooth)
-        self.exhausted = self.diverging = self.provisional = False
-        self.objective = self.radius = self.width = self.spent = math.inf
-        self.coldest = min(problem.capacity, 1e3 * problem.beta_unit) / problem.unit
-        self.stiffness = self.coldest
-        self.w, self.b = np.zeros(problem.size), np.zeros(len(problem.totals))
-        if start is not None:
-            self.w, self.b, anchor = start
-            self._fit_smoothing_to(anchor)
-        elif self._is_tall(entries, blocks):
-            anchor = self._start_from_sample()
-        else:
-            anchor = each(on_rows.zeros, problem.bare)
-        self.state = each(on_rows.state_at, self.rows, self.w, self.b, anchor, self.stiffness)
+class Setting(NamedTuple):
+    """What stays the same through a run."""
 
-    def _fit_smoothing_to(self, beta: Array) -> None:
-        """Smooth over a few times the distance by which the start misses being optimal."""
-        unit = self.problem.unit
-        spent, strongest = total(on_rows.strength, self.problem.bare, beta)
-        if strongest:
-            squares, count = total(on_rows.misfit, self.rows, self.w, self.b, beta)
-            width = min(max(8 * math.sqrt(squares / max(count, 1)), 1e-4 * unit), unit)
-            self.stiffness, self.radius = strongest / spent / width, 3 * width
+    problem: Problem
+    systems: Systems
+    n: int  # rows
+    smooth: bool  # the loss has no kinks
+    tall: bool  # a sample of the rows still says a lot about every feature, and saves time
 
-    def _is_tall(self, entries: int, blocks: int) -> bool:
-        """Whether a sample of the rows still says a lot about every feature, and saves time."""
-        if blocks > 1 and entries < TASK_ENTRIES * blocks:
-            return False
-        problem, d = self.problem, self.problem.size
+    @classmethod
+    def of(cls, problem: Problem, memory: float, clock: Clock) -> Setting:
+        blocks, count, entries, smooth_rows = total(on_rows.counts, problem.rows)
+        d = problem.size
         plain = not (problem.has_kernel or problem.totals.any()) and problem.capacity < math.inf
-        return (
-            plain
-            and min(self.count / max(20 * d, 1500), entries / d / ENTRIES_PER_FEATURE)
-            > SAMPLE_SHARE
-        )
+        plenty = min(count / max(20 * d, 1500), entries / d / ENTRIES_PER_FEATURE) > SAMPLE_SHARE
+        tall = plain and plenty and (blocks == 1 or entries >= TASK_ENTRIES * blocks)
+        smooth = smooth_rows > 0 and not problem.sections
+        return cls(problem, Systems(problem, memory, clock), count, smooth, tall)
 
-    def _start_from_sample(self) -> Array:
-        """Solve a sample of the rows until its smoothing is as small as its sampling error."""
+    @property
+    def first_sigma(self) -> float:
         problem = self.problem
-        rows = each(on_rows.sample, self.rows, problem.data_rows)
-        sections = {
-            name: slice(*(end + rows.features.n - self.count for end in (part.start, part.stop)))
-            for name, part in problem.sections.items()
-        }
-        capacity = problem.capacity * SAMPLE_SHARE
-        small = replace(problem, rows=rows, capacity=capacity, sections=sections, stored_bare=None)
-        sample = Newton(small, None, self.memory, self.clock)
-        error = 2 * math.sqrt(problem.size / sample.count) * problem.unit
-        for _ in range(12):
-            if sample.round(1e-4, exactly=False) < 1e-4 or sample.width < error:
-                break
-        self.w, self.b, self.setting.kept = sample.w, sample.b, sample.setting.kept
-        self.stiffness, self.radius = sample.stiffness / SAMPLE_SHARE / NARROWING, 3 * error
-        return each(on_rows.middles, self.problem.bare, self.stiffness * sample.width * NARROWING)
+        return min(problem.capacity, 1e3 * problem.beta_unit) / problem.unit
 
-    def candidates(self, tol: float) -> Iterator[Point]:
-        """Answers, each tighter than the last."""
-        aim, suspected = 0.8 * tol, False
-        for _ in range(MOST_ROUNDS):
-            gap = self.round(aim, exactly=not self.problem.has_kernel)
-            self.clock.show_gap(gap, tol)
-            if gap <= aim:
-                yield self.point
-                aim = min(aim, max(gap, 1e-15)) / 10
-            elif not suspected and (self.diverging or self._has_no_margin()):
-                # Once, so that the caller can look for a contradiction, or for w = 0.
-                suspected = self.provisional = True
-                yield self.point
-                self.provisional = False
-            self.exhausted = aim < 1e-15 or self._at_rounding_floor(tol)
-            if self.clock.expired or self.exhausted:
-                break
-        yield self.point
 
-    def _has_no_margin(self) -> bool:
-        """Whether a ν form's objective has all but vanished, so that no relative gap can close."""
-        problem = self.problem
-        usual = problem.unit * float(np.abs(problem.totals).sum())
-        return problem.has_free_margin and abs(self.objective) < 1e-10 * usual
+class Iterate(NamedTuple):
+    w: Array
+    b: Array
+    state: State
+    sigma: float  # how far β responds to a unit of u
+    radius: float = math.inf  # how far u is expected to move in the next round
+    hessian: System | None = None  # that a smooth loss may use again
+    width: float = math.inf  # of the band of u in which a row is between its bounds
+    objective: float = math.inf
+    beta_sum: float = math.inf  # Σ|β|
+    diverging: bool = False  # as it does when the constraints cannot all hold
 
     @property
     def point(self) -> Point:
         return Point(self.w, self.b, view(on_rows.response, self.state))
 
-    def round(self, aim: float, *, exactly: bool) -> float:
-        """Move the anchor, minimise, narrow the smoothing, and estimate the relative gap."""
-        problem, before, left = self.problem, self.state, None
-        if self.objective == math.inf:
-            self._survey(before)
-            left = self._widen_if_slow(aim * self.scale / 10)
-        else:
-            self.state = each(on_rows.re_anchored, self.problem.bare, self.state, self.stiffness)
-        finishing = exactly and self.setting.smooth
-        if left is None:
-            left = self._minimise(aim * self.scale / 10, finishing)
-        survey = self._survey(before)
-        self.radius = 3 * math.sqrt(survey.moved / survey.mass)
-        if exactly and not finishing and survey.gap + left <= aim * self.scale:
-            left = self._minimise(aim * self.scale / 10, True)
-            survey = self._survey(before)
 
-        self.width = survey.strongest / (survey.spent or 1.0) / self.stiffness
-        hopeless = survey.gap > 1e3 * max(abs(self.objective), problem.unit * problem.beta_unit)
-        self.diverging = hopeless and survey.gap < math.inf
-        if self.width > 1e-8 * problem.unit or survey.strongest == 0:
-            self.stiffness *= 10 if self.width > problem.unit else NARROWING
-        return (survey.gap + left) / self.scale
+def answers(
+    problem: Problem, start: Point | None, tol: float, clock: Clock, memory: float
+) -> Iterator[Answer]:
+    """Answers, each tighter than the last."""
+    setting = Setting.of(problem, memory, clock)
+    now = _cold_start(setting) if start is None else _warm_start(setting, start)
+    aim, suspected, exhausted = 0.8 * tol, False, False
+    for _ in range(MOST_ROUNDS):
+        now, gap = _round(setting, now, aim, stationary=not problem.has_kernel)
+        clock.show_gap(gap, tol)
+        if gap <= aim:
+            yield Answer(now.point, not (clock.expired or now.diverging), exhausted)
+            aim = min(aim, max(gap, 1e-15)) / 10
+        elif not suspected and (now.diverging or _has_no_margin(problem, now)):
+            suspected = True  # once, so that the caller can look for a contradiction, or for w = 0
+            yield Answer(now.point, False, exhausted)
+        exhausted = aim < 1e-15 or _at_rounding_floor(setting, now, tol)
+        if clock.expired or exhausted:
+            break
+    yield Answer(now.point, not (clock.expired or now.diverging), exhausted)
 
-    def _widen_if_slow(self, negligible: float) -> float | None:
-        """Try a warm start's first minimisation, widening the band until it goes quickly.
 
-        Newton's method crawls if the band is much narrower than the distance left to go.
-        """
-        setting = self.setting
-        while not setting.smooth and self.stiffness > 4 * self.coldest:
-            setting.last_step = self.clock.steps + PROBATION
-            left = self._minimise(negligible, False)
-            passed, setting.last_step = not setting.spent, math.inf
-            if passed or self.clock.expired:
-                return left
-            self.stiffness, self.radius = self.stiffness / 8, self.radius * 8
-            self.state = each(
-                on_rows.moved_to, self.rows, self.state, self.w, self.b, self.stiffness
-            )
-        return None
+def _start(setting: Setting, point: Point, sigma: float, radius: float = math.inf) -> Iterate:
+    state = each(on_rows.state_at, setting.problem.rows, *point, sigma)
+    return Iterate(point.w, point.b, state, sigma, radius)
 
-    @property
-    def scale(self) -> float:
-        return self.problem.scale(self.objective)
 
-    def _survey(self, before: State) -> Survey:
-        problem = self.problem
-        survey = total(on_rows.survey, problem.bare, self.state, before, self.spent)
-        self.spent = survey.spent or math.inf
-        penalty = problem.ridge * problem.squared_norm(self.w) / 2
-        self.objective = penalty + float(problem.totals @ self.b) + survey.loss
-        self.setting.scale = self.scale
-        return survey
+def _cold_start(setting: Setting) -> Iterate:
+    if setting.tall:
+        return _start_from_sample(setting)
+    problem = setting.problem
+    w, b = np.zeros(problem.size), np.zeros(len(problem.totals))
+    return _start(setting, Point(w, b, each(on_rows.zeros, problem.bare)), setting.first_sigma)
 
-    def _at_rounding_floor(self, tol: float) -> bool:
-        """Whether the error in u is already as wide as the smoothing, or as the margin allows."""
-        problem = self.problem
-        if not problem.has_kernel and self.width > 1e-6 * problem.unit:
-            return False
-        noise = total(on_rows.noise, self.rows, self.w, self.b) / self.count
-        unbounded = problem.capacity == math.inf
-        return noise > 0.03 * self.width > 0 or (unbounded and noise > tol * problem.unit)
 
-    def _minimise(self, negligible: float, exactly: bool) -> float:
-        """Minimise over the rows near a kink, until no other row's response has changed."""
-        problem, stiffness, keep = self.problem, self.stiffness, None
-        screening = self.radius < math.inf and self.count > FEWEST_SCREENED
-        while True:
-            combination, sums = total(on_rows.gradient_sums, self.rows, self.state)
-            g_w, g_b = problem.ridge * self.w - combination, problem.totals - sums
-            if screening and not self.setting.smooth:
-                keep = each(
-                    on_rows.near, self.problem.bare, self.state, stiffness, self.radius, keep
-                )
-                g_w = self._drop_settled(g_w, keep) if problem.has_kernel else g_w
-            state, w, b = self.state, self.w, self.b
-            whole = Descent(self.setting, self.rows, problem.bare, state, stiffness, g_w, g_b)
-            if keep is None or total(np.count_nonzero, keep) > 0.6 * self.count:
-                left = whole.run(negligible, exactly)
-                self._move(whole, slice(None))
-                return left
+def _warm_start(setting: Setting, point: Point) -> Iterate:
+    """Smooth over a few times the distance by which the point misses being optimal."""
+    problem, unit = setting.problem, setting.problem.unit
+    beta_sum, beta_squares = total(on_rows.beta_sums, problem.bare, point.beta)
+    if not beta_squares:
+        return _start(setting, point, setting.first_sigma)
+    squares, count = total(on_rows.misfit, problem.rows, *point)
+    width = min(max(8 * math.sqrt(squares / max(count, 1)), 1e-4 * unit), unit)
+    return _start(setting, point, beta_squares / beta_sum / width, 3 * width)
 
-            rows = each(on_rows.take_rows, self.rows, keep)
-            own = each(on_rows.take_state, state, keep)
-            part = keep if problem.has_kernel else slice(None)
-            descent = Descent(self.setting, rows, rows, own, stiffness, g_w[part], g_b)
-            left = descent.run(negligible, exactly, leash=4 * self.radius)
-            self._move(descent, part)
-            missed = total(on_rows.missed, state, self.state, keep)
-            if missed > max(descent.gain, descent.slack):
-                # The move may have done harm: a rare feature is free if its rows all sat out.
-                whole.step(self.w - w, self.b - b)
-                self.w, self.b, self.state = w + whole.dw, b + whole.db, whole.state
-            if self.setting.spent or (missed <= descent.slack and not descent.strayed):
-                return left + missed
-            self.radius = max(self.radius * (4 if descent.strayed else 1.5), 1e-12 * problem.unit)
 
-    def _move(self, descent: Descent, part: Array | slice) -> None:
-        if descent.dw.any() or descent.db.any():
-            self.w, self.b = self.w.copy(), self.b + descent.db
-            self.w[part] += descent.dw
-            self.state = each(
-                on_rows.moved_to, self.rows, self.state, self.w, self.b, self.stiffness
-            )
+def _start_from_sample(setting: Setting) -> Iterate:
+    """Solve a sample of the rows until its band is as narrow as its sampling error."""
+    problem, systems = setting.problem, setting.systems
+    rows = each(on_rows.sample, problem.rows, problem.data_rows)
+    sections = {
+        name: slice(*(end + rows.features.n - setting.n for end in (part.start, part.stop)))
+        for name, part in problem.sections.items()
+    }
+    capacity = problem.capacity * SAMPLE_SHARE
+    small = replace(problem, rows=rows, capacity=capacity, sections=sections, stored_bare=None)
+    sample = Setting.of(small, systems.memory, systems.clock)
+    now, error = _cold_start(sample), 2 * math.sqrt(problem.size / sample.n) * problem.unit
+    for _ in range(12):
+        now, gap = _round(sample, now, 1e-4, stationary=False)
+        if gap < 1e-4 or now.width < error:
+            break
+    sigma = now.sigma / SAMPLE_SHARE / GROWTH
+    centre = each(on_rows.middles, problem.bare, sigma * now.width * GROWTH)
+    start = _start(setting, Point(now.w, now.b, centre), sigma, 3 * error)
+    return start._replace(hessian=now.hessian)
 
-    def _drop_settled(self, g_w: Array, keep: Array) -> Array:
-        """Under a kernel, a row can sit out only if its coefficient already equals its β."""
-        keep |= np.abs(g_w) * self.problem.radius_squared > 1e-6 * self.radius
-        self.w = np.where(keep, self.w, self.state.beta)
-        return np.where(keep, g_w, 0.0)
+
+def _round(
+    setting: Setting, now: Iterate, aim: float, *, stationary: bool
+) -> tuple[Iterate, float]:
+    """Move the centre, minimise, and raise σ. Also gives an estimate of the relative gap."""
+    problem, before, first = setting.problem, now.state, now.objective == math.inf
+
+    def goal(now: Iterate, stationary: bool) -> Goal:
+        scale = problem.scale(now.objective)
+        return Goal(aim * scale / 10, scale, stationary)
+
+    left = None
+    if first:
+        now, _ = _measured(problem, now, before)
+        now, left = _widened_until_quick(setting, now, goal(now, False))
+    else:
+        now = now._replace(state=each(on_rows.recentred, problem.bare, now.state, now.sigma))
+    if left is None:
+        now, left = _screened(setting, now, goal(now, stationary and setting.smooth))
+    now, summary = _measured(problem, now, before)
+    now = now._replace(radius=3 * math.sqrt(summary.squared_moves / summary.n))
+    nearly_done = summary.gap + left <= aim * problem.scale(now.objective)
+    if stationary and nearly_done and not setting.smooth:
+        now, left = _screened(setting, now, goal(now, True))
+        now, summary = _measured(problem, now, before)
+
+    sigma, width = now.sigma, summary.beta_squares / (summary.beta_sum or 1.0) / now.sigma
+    if width > 1e-8 * problem.unit or summary.beta_squares == 0:
+        sigma *= 10 if width > problem.unit else GROWTH
+    usual = max(abs(now.objective), problem.unit * problem.beta_unit)
+    now = now._replace(sigma=sigma, width=width, diverging=1e3 * usual < summary.gap < math.inf)
+    return now, (summary.gap + left) / problem.scale(now.objective)
+
+
+def _widened_until_quick(
+    setting: Setting, now: Iterate, goal: Goal
+) -> tuple[Iterate, float | None]:
+    """Try a warm start's first minimisation, widening the band until it goes quickly.
+
+    Newton's method crawls if the band is much narrower than the distance left to go.
+    """
+    clock, rows = setting.systems.clock, setting.problem.rows
+    while not setting.smooth and now.sigma > 4 * setting.first_sigma:
+        goal = goal._replace(last_step=clock.steps + TRIAL_STEPS)
+        now, left = _screened(setting, now, goal)
+        if clock.steps < goal.last_step or clock.expired:
+            return now, left
+        state = each(on_rows.moved_to, rows, now.state, now.w, now.b, now.sigma / 8)
+        now = now._replace(state=state, sigma=now.sigma / 8, radius=now.radius * 8)
+    return now, None
+
+
+def _measured(problem: Problem, now: Iterate, before: State) -> tuple[Iterate, Summary]:
+    summary = total(on_rows.summary, problem.bare, now.state, before, now.beta_sum)
+    penalty = problem.ridge * problem.squared_norm(now.w) / 2
+    objective = penalty + float(problem.totals @ now.b) + summary.loss
+    return now._replace(objective=objective, beta_sum=summary.beta_sum or math.inf), summary
+
+
+def _screened(setting: Setting, now: Iterate, goal: Goal) -> tuple[Iterate, float]:
+    """Minimise over the rows near a kink, until no other row's response has changed.
+
+    Also gives about how far the objective can still fall.
+    """
+    problem, clock, keep = setting.problem, setting.systems.clock, None
+    whole = Subproblem(
+        problem, setting.systems, problem.rows, problem.bare, now.sigma, setting.smooth
+    )
+    screening = now.radius < math.inf and setting.n > FEWEST_SCREENED and not setting.smooth
+    while True:
+        combination, sums = total(on_rows.gradient_sums, problem.rows, now.state)
+        g_w, g_b = problem.ridge * now.w - combination, problem.totals - sums
+        if screening:
+            keep = each(on_rows.near, problem.bare, now.state, now.sigma, now.radius, keep)
+            if problem.has_kernel:  # a row can sit out only if its coefficient equals its β
+                keep |= np.abs(g_w) * problem.radius_squared > 1e-6 * now.radius
+                now, g_w = now._replace(w=np.where(keep, now.w, now.state.beta)), g_w * keep
+        start = Descent.at(now.state, g_w, g_b, now.hessian)
+        if keep is None or total(np.count_nonzero, keep) > 0.6 * setting.n:
+            descent = minimised(whole, start, goal)
+            return _moved(problem, now, descent, slice(None)), descent.left
+
+        rows = each(on_rows.take_rows, problem.rows, keep)
+        part = keep if problem.has_kernel else slice(None)
+        near = whole._replace(rows=rows, bare=rows, trust_radius=4 * now.radius)
+        state = each(on_rows.take_state, now.state, keep)
+        descent = minimised(near, Descent.at(state, g_w[part], g_b, None), goal)
+        moved = _moved(problem, now, descent, part)
+        missed = total(on_rows.missed, now.state, moved.state, keep)
+        if missed > max(descent.gain, descent.allowed):
+            # The move may have done harm: a rare feature is free if its rows all sat out.
+            safe, _ = along(whole, start, moved.w - now.w, moved.b - now.b)
+            moved = now._replace(w=now.w + safe.dw, b=now.b + safe.db, state=safe.state)
+        out_of_steps = clock.expired or clock.steps >= goal.last_step
+        if out_of_steps or (missed <= descent.allowed and not descent.at_boundary):
+            return moved, descent.left + missed
+        radius = now.radius * (4 if descent.at_boundary else 1.5)
+        now = moved._replace(radius=max(radius, 1e-12 * problem.unit))
+
+
+def _moved(problem: Problem, now: Iterate, descent: Descent, part: Array | slice) -> Iterate:
+    """The iterate after a descent in `w[part]` and b, with u computed afresh."""
+    if not (descent.dw.any() or descent.db.any()):
+        return now
+    w, b = now.w.copy(), now.b + descent.db
+    w[part] += descent.dw
+    state = each(on_rows.moved_to, problem.rows, now.state, w, b, now.sigma)
+    return now._replace(w=w, b=b, state=state, hessian=descent.hessian)
+
+
+def _has_no_margin(problem: Problem, now: Iterate) -> bool:
+    """Whether a ν form's objective has all but vanished, so that no relative gap can close."""
+    usual = problem.unit * float(np.abs(problem.totals).sum())
+    return problem.has_free_margin and abs(now.objective) < 1e-10 * usual
+
+
+def _at_rounding_floor(setting: Setting, now: Iterate, tol: float) -> bool:
+    """Whether the error in u is already as wide as the band, or as the margin allows."""
+    problem = setting.problem
+    if not problem.has_kernel and now.width > 1e-6 * problem.unit:
+        return False
+    noise = total(on_rows.noise, problem.rows, now.w, now.b) / setting.n
+    unbounded = problem.capacity == math.inf
+    return noise > 0.03 * now.width > 0 or (unbounded and noise > tol * problem.unit)

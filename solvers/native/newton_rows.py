@@ -15,26 +15,26 @@ SAMPLE_SHARE = 8
 
 
 class State(NamedTuple):
-    """Per row: u, the anchor, the response to u, and its rate."""
+    """Per row: u, the proximal centre, the response to u, and its rate."""
 
     u: Array
-    anchor: Array
+    centre: Array
     beta: Array
     rate: Array
 
 
-class Survey(NamedTuple):
+class Summary(NamedTuple):
     """Sums over the rows at the end of a round."""
 
     gap: float
     loss: float
-    spent: float  # Σ|β|, over the rows that are smoothed
-    strongest: float  # Σβ² / weight: over `spent`, a typical large multiplier
-    moved: float  # Σ(change in u)², over the rows that have weight
-    mass: float  # their number
+    beta_sum: float  # Σ|β|, over the rows that are smoothed
+    beta_squares: float  # Σβ² / weight: over `beta_sum`, a typical large multiplier
+    squared_moves: float  # Σ(change in u)², over the rows that have weight
+    n: float  # their number
 
 
-def census(rows: Rows) -> tuple[int, int, int, int]:
+def counts(rows: Rows) -> tuple[int, int, int, int]:
     """The blocks, the rows, the stored entries of Φ, and the rows with an entropy term."""
     entries = rows.features.matrix.size if rows.features.is_explicit else 0
     return 1, rows.features.n, entries, int(np.count_nonzero(rows.terms.entropy))
@@ -45,7 +45,7 @@ def zeros(rows: Rows) -> Array:
 
 
 def middles(rows: Rows, reach: float) -> Array:
-    """An anchor that centres the smoothed band on the kink."""
+    """A centre that puts the smoothed band on the kink."""
     terms, limit = rows.terms, reach * rows.terms.weight
     middle = (np.minimum(limit, terms.upper) + np.maximum(-limit, terms.lower)) / 2
     return np.asarray(middle * (terms.kinked & ~terms.hard))
@@ -63,24 +63,24 @@ def sample(rows: Rows, data: slice) -> Rows:
     return taken
 
 
-def responding(rows: Rows, u: Array, anchor: Array, stiffness: float) -> State:
-    return State(u, anchor, *rows.terms.respond(u, anchor, stiffness))
+def responding(rows: Rows, u: Array, centre: Array, sigma: float) -> State:
+    return State(u, centre, *rows.terms.respond(u, centre, sigma))
 
 
-def state_at(rows: Rows, w: Array, b: Array, anchor: Array, stiffness: float) -> State:
-    return responding(rows, rows.values(w, b), anchor, stiffness)
+def state_at(rows: Rows, w: Array, b: Array, centre: Array, sigma: float) -> State:
+    return responding(rows, rows.values(w, b), centre, sigma)
 
 
-def moved_to(rows: Rows, state: State, w: Array, b: Array, stiffness: float) -> State:
-    return state_at(rows, w, b, state.anchor, stiffness)
+def moved_to(rows: Rows, state: State, w: Array, b: Array, sigma: float) -> State:
+    return state_at(rows, w, b, state.centre, sigma)
 
 
-def re_anchored(rows: Rows, state: State, stiffness: float) -> State:
-    return responding(rows, state.u, state.beta, stiffness)
+def recentred(rows: Rows, state: State, sigma: float) -> State:
+    return responding(rows, state.u, state.beta, sigma)
 
 
-def advanced(rows: Rows, state: State, du: Array, length: float, stiffness: float) -> State:
-    return responding(rows, state.u + length * du, state.anchor, stiffness)
+def advanced(rows: Rows, state: State, du: Array, length: float, sigma: float) -> State:
+    return responding(rows, state.u + length * du, state.centre, sigma)
 
 
 def direction(rows: Rows, dw: Array, db: Array) -> Array:
@@ -100,16 +100,16 @@ def gradient_sums(rows: Rows, state: State) -> tuple[Array, Array]:
 
 
 def changes(rows: Rows, state: State, trial: State) -> tuple[Array, Array, float]:
-    """The change in Φᵀβ and in Aβ, and Σ(β − anchor)² / weight."""
-    change, shift = trial.beta - state.beta, trial.beta - trial.anchor
+    """The change in Φᵀβ and in Aβ, and Σ(β − centre)² / weight."""
+    change, shift = trial.beta - state.beta, trial.beta - trial.centre
     moved = float((shift * rows.terms.softness) @ shift)
     return rows.features.combine(change), rows.A @ change, moved
 
 
-def near(rows: Rows, state: State, stiffness: float, radius: float, keep: Array | None) -> Array:
+def near(rows: Rows, state: State, sigma: float, radius: float, keep: Array | None) -> Array:
     """The rows of `keep`, and those whose response would change if u moved by `radius`."""
-    above = rows.terms.respond(state.u + radius, state.anchor, stiffness)[0]
-    found = above != rows.terms.respond(state.u - radius, state.anchor, stiffness)[0]
+    above = rows.terms.respond(state.u + radius, state.centre, sigma)[0]
+    found = above != rows.terms.respond(state.u - radius, state.centre, sigma)[0]
     found[:1] = True
     return np.asarray(found if keep is None else found | keep)
 
@@ -129,7 +129,7 @@ def missed(before: State, after: State, keep: Array) -> float:
     return abs(float((after.beta[rows] - before.beta[rows]) @ (after.u[rows] - before.u[rows])))
 
 
-def strength(rows: Rows, beta: Array) -> tuple[float, float]:
+def beta_sums(rows: Rows, beta: Array) -> tuple[float, float]:
     softness = rows.terms.softness
     return float(np.abs(beta) @ (softness > 0)), float((beta * softness) @ beta)
 
@@ -141,12 +141,12 @@ def misfit(rows: Rows, w: Array, b: Array, beta: Array) -> tuple[float, int]:
     return float(need @ need), int(np.count_nonzero(need))
 
 
-def survey(rows: Rows, state: State, before: State, spent: float) -> Survey:
-    """`spent` is about Σ|β|. Beside it some rows may be steep, and they count as constraints."""
+def summary(rows: Rows, state: State, before: State, beta_sum: float) -> Summary:
+    """`beta_sum` is about Σ|β|. Beside it some rows may be steep, and they count as constraints."""
     moved, present = state.u - before.u, rows.terms.weight > 0
-    return Survey(
-        *hardened(rows.terms, spent).estimate(state.u, state.beta),
-        *strength(rows, state.beta),
+    return Summary(
+        *hardened(rows.terms, beta_sum).estimate(state.u, state.beta),
+        *beta_sums(rows, state.beta),
         float((moved * present) @ moved),
         float(np.count_nonzero(present)),
     )

@@ -102,16 +102,16 @@ def _factor(build: Callable[[], Array], clock: Clock) -> Array:
 class OverFeatures:
     """(ridge + ZᵀDZ)·(δw, δb) = ZᵀDr − g, where Z = [Φ Aᵀ]."""
 
-    def __init__(self, rows: Rows, rate: Array, owner: Systems, floor: float) -> None:
+    def __init__(self, rows: Rows, rate: Array, systems: Systems, floor: float) -> None:
         self.rows, self.rate = rows, rate
         gram, cross, corner = total(_normal_sums, rows, rate)
         d, m = len(gram), len(corner)
         H = np.empty((d + m, d + m))
         H[:d, :d], H[d:, :d], H[:d, d:], H[d:, d:] = gram, cross, cross.T, corner
         diagonal = H.reshape(-1)[:: d + m + 1]
-        diagonal[:d] += owner.ridge or floor * total(_mean_squares, rows)
-        diagonal[d:] += np.where(diagonal[d:] > 0, floor * (not owner.ridge), owner.idle_rate)
-        self.factor = _factor(H.copy, owner.clock)
+        diagonal[:d] += systems.ridge or floor * total(_mean_squares, rows)
+        diagonal[d:] += np.where(diagonal[d:] > 0, floor * (not systems.ridge), systems.idle_rate)
+        self.factor = _factor(H.copy, systems.clock)
 
     def solve(self, g_w: Array, g_b: Array, r: Array | None = None) -> Step:
         if r is not None:
@@ -141,8 +141,8 @@ class OverRows:
     S is √D on the rows that have a rate, and B = AS.
     """
 
-    def __init__(self, rows: Rows, rate: Array, owner: Systems) -> None:
-        self.rows, self.owner, self.ridge = rows, owner, owner.ridge
+    def __init__(self, rows: Rows, rate: Array, systems: Systems) -> None:
+        self.rows, self.systems, self.ridge = rows, systems, systems.ridge
         self.used = np.flatnonzero(rate)
         self.root = np.sqrt(rate[self.used])
         self.border = rows.A[:, self.used] * self.root
@@ -163,14 +163,14 @@ class OverRows:
 
     @cached_property
     def inverse(self) -> Callable[[Array], Array]:
-        factor = _factor(self._matrix, self.owner.clock)
+        factor = _factor(self._matrix, self.systems.clock)
         return lambda right: cholesky_solve(factor, right)
 
     @cached_property
     def _schur(self) -> tuple[Array, Array]:
         solved = np.array([self.inverse(line) for line in self.border]).reshape(self.border.shape)
         schur = solved @ self.border.T
-        schur.flat[:: len(schur) + 1] += np.where(schur.diagonal() > 0, 0.0, self.owner.idle_rate)
+        schur.flat[:: len(schur) + 1] += np.where(schur.diagonal() > 0, 0.0, self.systems.idle_rate)
         return solved, np.linalg.pinv(schur, rcond=0) if len(schur) > 1 else 1 / schur
 
     def bordered(self, right: Array, g_b: Array) -> tuple[Array, Array]:
@@ -185,7 +185,7 @@ class OverRows:
     def solve(self, g_w: Array, g_b: Array, r: Array | None = None) -> Step:
         d_beta = np.zeros(self.rows.features.n)
         if self.features is None:
-            return Step(-g_w / self.ridge, -g_b / self.owner.idle_rate, d_beta)
+            return Step(-g_w / self.ridge, -g_b / self.systems.idle_rate, d_beta)
         whole = self.rows.features
         if not whole.is_explicit:
             values = whole.product(g_w)
@@ -209,14 +209,14 @@ class Iterative(OverRows):
         self,
         rows: Rows,
         rate: Array,
-        owner: Systems,
+        systems: Systems,
         allowed: int,
         fallback: Callable[[], System] | None,
     ) -> None:
-        super().__init__(rows, rate, owner)
+        super().__init__(rows, rate, systems)
         self.allowed, self.fallback = allowed, fallback
         if self.features and len(self.used) < rows.features.n / 2:
-            self.features = self.features.stored(owner.memory / 2)
+            self.features = self.features.stored(systems.memory / 2)
 
     @cached_property
     def inverse(self) -> Callable[[Array], Array]:
@@ -228,7 +228,7 @@ class Iterative(OverRows):
             return lambda right: right / (1 + diagonal)
         rest = 1 + np.maximum(diagonal - scale * Explicit(F).diagonal, 0)
         gram, outer = matrices.weighted_gram(F, scale / rest), np.sqrt(scale) / rest
-        core = _factor(lambda: np.eye(len(gram)) + gram, self.owner.clock)
+        core = _factor(lambda: np.eye(len(gram)) + gram, self.systems.clock)
 
         def woodbury(right: Array) -> Array:
             inner = cholesky_solve(core, matrices.combine(F, outer * right))
@@ -238,7 +238,7 @@ class Iterative(OverRows):
 
     def _large_part(self, scale: Array, diagonal: Array) -> Matrix | None:
         """F with FFᵀ near K: the heaviest sparse columns, or a kernel's Nyström sketch."""
-        features, slowness = self.features, self.owner.most_iterations
+        features, slowness = self.features, self.systems.most_iterations
         assert features is not None
         if features.is_explicit:
             X = features.matrix
@@ -268,21 +268,21 @@ class Iterative(OverRows):
         residual = right - self._times(x) if x.any() else right.copy()
         direction, previous, db = np.zeros(len(x)), np.inf, np.zeros(len(g_b))
         for iteration in range(self.allowed):
-            self.owner.clock.stop_if_expired()
-            self.owner.most_iterations = max(self.owner.most_iterations, iteration)
+            self.systems.clock.stop_if_expired()
+            self.systems.most_iterations = max(self.systems.most_iterations, iteration)
             z, shift = self.bordered(residual, g_b - self.border @ x)
             db = db + shift if iteration == 0 else db + shift * self.border.any(axis=1)
             residual -= shift @ self.border
             decrement = squared_gradient - right @ x - g_b @ db if squared_gradient else 0.0
             if residual @ residual <= max(0.003 * decrement, 1e-22 * (right @ right)):
-                self.owner.iterations = iteration
+                self.systems.iterations = iteration
                 return x, db
             alignment = residual @ z
             direction = z + alignment / previous * direction
             product, previous = self._times(direction), alignment
             length = alignment / (direction @ product)
             x, residual = x + length * direction, residual - length * product
-        self.owner.iterations = 2 * self.allowed
+        self.systems.iterations = 2 * self.allowed
         if self.fallback:
             raise _TooSlowError
         return x, db

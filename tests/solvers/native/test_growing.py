@@ -3,6 +3,7 @@ import pytest
 
 import marginkit as mk
 from solvers.clock import Clock
+from solvers.native.dual import Dual
 from solvers.native.growing import grown
 
 X = np.random.default_rng(0).normal(size=(800, 6))
@@ -20,10 +21,10 @@ MODELS = {
 
 
 def grow(model, memory=1e8, clock=None):
-    features, terms, A = model.problem().rows
-    features = features.cached(memory)
-    group = np.zeros(features.n, int) - (not len(A))
-    return *grown(features, terms, group, 1e-9, clock or Clock()), features
+    problem = model.problem()
+    features = problem.rows.features.cached(memory)
+    dual = Dual.of(problem.with_features(features), 1e-8, clock or Clock(), memory, None)
+    return *grown(dual), features
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -38,7 +39,7 @@ def test_it_reaches_the_optimum_with_a_fraction_of_the_kernel(name):
 def test_it_stops_at_the_users_limits_with_a_feasible_point():
     clock = Clock()
     clock.most_steps = 50
-    assert grow(MODELS["hinge"](), clock=clock)[1] == 50
+    assert grow(MODELS["hinge"](), clock=clock)[1].steps == 50
     beta = grow(MODELS["hinge"](), memory=8 * 800 * 60)[0]
     assert 0 < np.count_nonzero(beta) <= 60
     assert beta.sum() == pytest.approx(0, abs=1e-9)

@@ -5,8 +5,7 @@ import pytest
 
 import marginkit as mk
 from solvers import clock
-from solvers.native import systems
-from solvers.native.newton import Newton
+from solvers.native import newton, systems
 
 OPTIONS = {
     "l1": {"penalty": "l1"},
@@ -25,8 +24,8 @@ def noisy(n):
 @pytest.mark.parametrize("name", OPTIONS)
 @pytest.mark.parametrize(("n", "samples"), [(11_000, 0), (13_000, 1), (110_000, 2)])
 def test_extra_rows_follow_a_sample_and_its_sample(name, n, samples, monkeypatch):
-    taken, start = [], Newton._start_from_sample
-    monkeypatch.setattr(Newton, "_start_from_sample", lambda run: taken.append(1) or start(run))
+    taken, start = [], newton._start_from_sample
+    monkeypatch.setattr(newton, "_start_from_sample", lambda run: taken.append(1) or start(run))
     X, y = noisy(n)
     model = mk.SoftMargin(X, y, **OPTIONS[name])
     solution = mk.solve(model, "native")

@@ -27,20 +27,20 @@ def parts(X, kernel):
 @pytest.mark.parametrize("kernel", ["linear", "rbf"])
 @pytest.mark.parametrize("slowness", [0, 500])
 def test_conjugate_gradients_match_the_factors(kernel, slowness):
-    rows, rate, owner, right = parts(words(), kernel)
-    owner.most_iterations = slowness
-    expected = OverRows(rows, rate, owner).solve(*right)
-    systems = [Iterative(rows, rate, owner, 5000, None)]
-    systems += [OverFeatures(rows, rate, owner, 0.0)] if kernel == "linear" else []
+    rows, rate, builder, right = parts(words(), kernel)
+    builder.most_iterations = slowness
+    expected = OverRows(rows, rate, builder).solve(*right)
+    systems = [Iterative(rows, rate, builder, 5000, None)]
+    systems += [OverFeatures(rows, rate, builder, 0.0)] if kernel == "linear" else []
     for system in systems:
         for found, wanted in zip(system.solve(*right), expected, strict=True):
             assert_allclose(found, wanted, atol=1e-6 * np.abs(wanted).max())
 
 
 def test_common_columns_join_the_preconditioner_once_it_is_slow():
-    rows, rate, owner, right = parts(words(), "linear")
+    rows, rate, builder, right = parts(words(), "linear")
     counts = []
     for _ in range(2):
-        Iterative(rows, rate, owner, 5000, None).solve(*right)
-        counts.append(owner.iterations)
+        Iterative(rows, rate, builder, 5000, None).solve(*right)
+        counts.append(builder.iterations)
     assert counts[1] < counts[0] / 2

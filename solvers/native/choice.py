@@ -1,0 +1,183 @@
+"""Which method takes which problem, and when it gives way to the next.
+
+    problem                                          first               then, if that stalls
+    a kernel; or linear, dense, and small or wide    SMO                 Newton
+    linear and sparse                                coordinate descent  Newton
+    anything else                                    Newton
+
+The first-order methods have cheap steps, and need more of them as C grows or the scaling worsens.
+Newton's steps are dear, and few. Every choice goes by sizes and counted work, never by the clock,
+so an answer does not depend on the machine's load or its threads. Costs are in multiply-adds at
+BLAS speed. `systems.py` has the one other choice: the cheapest form of each Newton system.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from functools import partial
+
+from formulations.family import Point, Problem, Rows
+from formulations.types import Array
+from solvers.clock import Clock
+from solvers.family.polish import polish, untangled
+from solvers.linalg import matrices
+from solvers.linalg.stored import CACHE_ABOVE
+from solvers.native import coordinate, newton, working_set
+from solvers.native.dual import Dual
+from solvers.native.growing import grown
+from solvers.native.progress import Progress
+from solvers.native.systems import CALL_COST, MOST_FEATURES
+from solvers.proof.feasible import balanced
+from solvers.search import Search
+
+# Rows up to which SMO on a linear problem beats the overhead of Newton's steps.
+SMALL_LINEAR = 400
+# Rows up to which K stays in the processor's cache, so that SMO is quickest on all of it at once.
+ONE_BLOCK = 640
+# Rows up to which a line of K is so short that keeping the support vectors' lines beats shrinking.
+GROWING_ROWS = 3_000
+# Entries of Φ or K up to which the polish costs next to nothing, and so is always tried.
+ALWAYS_POLISHED = 50_000
+# A stalled answer is polished only within this gap: further off, the guesses do not settle.
+POLISHABLE_GAP = 1e-2
+# A linear answer further off than this is a worse start for Newton's method than none.
+USEFUL_GAP = 0.1
+
+Candidates = Iterator[tuple[str, Point]]
+
+
+def takes(problem: Problem) -> bool:
+    """With no ridge a step needs a factor over the features."""
+    if problem.ridge:
+        return True
+    return not problem.has_kernel and problem.rows.features.size <= MOST_FEATURES
+
+
+def prepared(problem: Problem, memory: float) -> Problem:
+    """The problem with sparse features, or with a kernel cache of `memory` bytes, if that pays."""
+    if not isinstance(problem.rows, Rows):
+        return problem
+    features = problem.rows.features
+    if features.is_explicit:
+        compressed = features.compressed()
+        return problem if compressed is features else problem.with_features(compressed)
+    n, cost = features.n, features.implicit().gram.cost
+    # The dearer an entry is, the smaller the share of K that is worth keeping.
+    costly = cost > CACHE_ABOVE and memory / (8 * n * n) > 12.5 / cost
+    if costly or ONE_BLOCK < n <= GROWING_ROWS or not _suits_first_order(problem):
+        return problem.with_features(features.cached(memory))
+    return problem
+
+
+def candidates(problem: Problem, start: Point | None, search: Search, memory: float) -> Candidates:
+    """Answers to try, each with a note on how it was found."""
+    clock, last = search.clock, None
+    name, answers = _first_order(problem, start and start.beta, search, memory)
+    for point, progress in answers:
+        last = note, _ = f"{name}, {progress.steps} steps", point
+        if not progress.stalled or clock.expired:
+            yield note, point
+        elif progress.gap < POLISHABLE_GAP:
+            budget = progress.work / 10
+            if exact := _polished(problem, point, memory, clock, budget):
+                yield f"{note}, polished", exact
+    if last and (problem.has_kernel or progress.gap <= USEFUL_GAP):
+        start = last[1]
+    if problem.has_kernel:
+        problem = problem.with_features(problem.rows.features.cached(memory))
+    yield from _by_newton(problem, start, search, memory)
+    if last:
+        yield last  # where rounding defeats Newton's method, this may be better
+
+
+def _suits_first_order(problem: Problem) -> bool:
+    """They need a dual that is piecewise quadratic, with each row in at most one equality."""
+    if not isinstance(problem.rows, Rows):
+        return False
+    _, terms, A = problem.rows
+    return problem.ridge == 1 and not terms.has_entropy and (len(A) < 2 or not problem.sections)
+
+
+def _first_order(
+    problem: Problem, beta: Array | None, search: Search, memory: float
+) -> tuple[str, Iterator[tuple[Point, Progress]]]:
+    """The name and the answers of the first-order method that suits, if any does."""
+    if _suits_first_order(problem):
+        features = problem.rows.features
+        if not features.is_explicit:
+            return "SMO", _by_smo(problem, beta, search, memory)
+        X, (n, d) = features.matrix, features.matrix.shape
+        if not problem.sections and not matrices.is_dense(X) and n > SMALL_LINEAR:
+            too_slow = partial(_descent_is_slow, problem)
+            answers = coordinate.answers(problem, beta, search.tol, search.clock, too_slow)
+            return "coordinate descent", answers
+        if not problem.sections and n <= max(SMALL_LINEAR, 2 * d):  # K is then no dearer than X
+            kernel = features.implicit().cached(memory)
+            answers = _by_smo(problem.with_features(kernel), beta, search, memory)
+            return "SMO", ((p._replace(w=features.combine(p.beta)), done) for p, done in answers)
+    return "", iter(())
+
+
+def _by_smo(
+    problem: Problem, beta: Array | None, search: Search, memory: float
+) -> Iterator[tuple[Point, Progress]]:
+    too_slow = partial(_smo_is_slow, problem, search.tol)
+    dual = Dual.of(problem, search.tol, search.clock, memory, too_slow)
+    n, warm = dual.features.n, beta is not None
+    beta, progress = dual.feasible_start(beta), Progress()
+    if n <= ONE_BLOCK:
+        budget = 160 * CALL_COST  # about what Newton's method takes at this size
+        point, progress = working_set.in_one_block(dual, beta, budget)
+        if not progress.stalled:
+            yield point, progress
+        beta, progress = point.beta, progress._replace(stalled=True)
+    elif n <= GROWING_ROWS and not beta.any():
+        beta, progress = grown(dual)
+    yield from working_set.answers(dual, beta, progress, warm=warm)
+
+
+def _smo_is_slow(problem: Problem, tol: float, progress: Progress) -> bool:
+    """Whether the work so far, or at this pace all of it, would have paid for Newton's method."""
+    features = problem.rows.features.implicit()
+    n, size = features.n, max(1.5 * progress.free, 100)
+    step = 8 * CALL_COST + size**3 / 4 + 30 * n * size
+    newtons_cost = 60 * step + 12 * n * progress.support * features.gram.cost
+    digits_done = math.log(min(progress.gap + tol, 0.5)) / math.log(tol)
+    pace_is_known = progress.steps > 30 * progress.active
+    return progress.work > newtons_cost * (min(digits_done, 1.0) if pace_is_known else 1.0)
+
+
+def _descent_is_slow(problem: Problem, progress: Progress) -> bool:
+    """Whether the gap falls more slowly than Newton's method would bring it down."""
+    features = problem.rows.features
+    if features.size**2 < features.entries:  # a Newton step is as cheap as a few passes
+        return progress.gap > 0.1**progress.rounds
+    # At a large C the gap stays near 1 until the violation is tiny, so that counts too.
+    left = min(progress.gap, max(progress.violation / problem.unit, 1e-6 * progress.gap))
+    return progress.rounds > 3 and left > 0.7**progress.rounds
+
+
+def _by_newton(problem: Problem, start: Point | None, search: Search, memory: float) -> Candidates:
+    clock, earlier = search.clock, search.clock.steps
+    for point, converged, exhausted in newton.answers(problem, start, search.tol, clock, memory):
+        search.exhausted, note = exhausted, f"Newton, {clock.steps - earlier} steps"
+        if problem.has_kernel:
+            point = Point(untangled(problem, point.w), point.b, untangled(problem, point.beta))
+        if isinstance(problem.rows, Rows) and converged:
+            # Under a kernel or with no ridge, Φᵀβ must be right to the last digit.
+            delicate = problem.has_kernel or not problem.ridge
+            budget = math.inf if delicate and not problem.rows.terms.has_entropy else 0.0
+            if exact := _polished(problem, point, memory, clock, budget):
+                yield f"{note}, polished", exact
+        beta = problem.rows.terms.clip(point.w) if problem.has_kernel else point.beta
+        yield note, point._replace(beta=balanced(problem, beta))
+
+
+def _polished(
+    problem: Problem, point: Point, memory: float, clock: Clock, budget: float
+) -> Point | None:
+    """The polish, if the problem is small or each of its factors costs under `budget`."""
+    if problem.rows.features.entries <= ALWAYS_POLISHED:
+        return polish(problem, point, memory, clock)
+    return polish(problem, point, memory, clock, budget, guesses=5) if budget else None
