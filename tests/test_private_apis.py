@@ -20,6 +20,10 @@ def fitted_svc():
     return SVC().fit([[0], [1]], [0, 1])
 
 
+def canonicaliser():
+    return import_module("cvxpy.reductions.dcp2cone.dcp2cone").Dcp2Cone()
+
+
 def solved_problem():
     (problem := cp.Problem(cp.Minimize(cp.abs(cp.Variable())))).solve("CLARABEL")
     return problem
@@ -46,6 +50,13 @@ PRIVATE = [
     # An atom's own domain, apart from its arguments'; and whether the fast compiler takes it.
     ("cvxpy.atoms.atom", "Atom._domain"),
     ("cvxpy.atoms.atom", "Atom._all_support_cpp"),
+    # A derived dual falls back on CVXPY's own conic form of an atom that has no conjugate here.
+    ("cvxpy.reductions.dcp2cone.dcp2cone", "Dcp2Cone.canonicalize_expr"),
+    (canonicaliser, "cone_canon_methods"),
+    ("cvxpy.atoms.quad_form", "decomp_quad"),
+    # The power that CVXPY really uses, and the name that a user gave to a constant.
+    (lambda: cp.Variable() ** 2, "p_used"),
+    (lambda: cp.Constant(1, name="C"), "_name"),
     # CVXPY recomputes a problem's value, and gets NaN on the edge of a domain.
     (solved_problem, "_value"),
     # `audit` needs the number that gamma="scale" came to.

@@ -48,14 +48,14 @@ class Verdict(NamedTuple):
     reading: Reading
 
 
-class _Account(NamedTuple):
+class _Measurement(NamedTuple):
     """The objective as one to minimise, its rounding, and what its violations are worth."""
 
     objective: float
     rounding: float
-    owed: float
+    violations: float
     outside: _Entries
-    unspent: _Entries
+    slackness: _Entries
 
 
 class Checker:
@@ -94,27 +94,30 @@ class Checker:
         reading = self.products.read(known, evidence.slopes, self.curvature)
         # A rounded matrix is judged by its factor. What they differ by is part of its rounding.
         own = known if reading.matrix_rounding else known | reading.products
-        at = self._account(Evaluation(own), evidence)
+        at = self._measure(Evaluation(own), evidence)
 
         least = 0.0 if math.isfinite(bound.value) and self._has_sign_of_its_sense() else -math.inf
-        proven, rounding = max(bound.value, least), at.rounding + bound.rounding + reading.unseen
-        seen = least == 0 or reading.unseen == reading.matrix_rounding == 0
+        proven, rounding = (
+            max(bound.value, least),
+            at.rounding + bound.rounding + reading.factor_error,
+        )
+        seen = least == 0 or reading.factor_error == reading.matrix_rounding == 0
         is_zero = seen and self._is_zero(at, proven, bound.rounding, tol)
-        excess = max(at.objective + at.owed - proven, at.owed)
+        excess = max(at.objective + at.violations - proven, at.violations)
         gap = Gap.of(at.objective, proven, excess, rounding, math.inf if is_zero else 0.0)
         scale, root = gap.scale if 0 < gap.scale < math.inf else math.inf, math.sqrt(tol)
 
         digits = 0.0 if is_zero else reading.matrix_rounding / scale
         if reading.matrix_rounding:
-            other = self._account(Evaluation(known | reading.products), evidence)
-            digits += (abs(other.objective - at.objective) + other.owed) / scale
+            other = self._measure(Evaluation(known | reading.products), evidence)
+            digits += (abs(other.objective - at.objective) + other.violations) / scale
             digits = max(digits, other.outside.worst.largest)
-        unspent = at.unspent.condition(math.sqrt(at.unspent.total / scale), root)
+        slackness = at.slackness.condition(math.sqrt(at.slackness.total / scale), root)
         conditions = {
             "primal_feasibility": at.outside.condition(at.outside.worst.largest, tol),
             "dual_feasibility": Condition(bound.residual, EXACT),
             "stationarity": Condition(math.sqrt(bound.descent / scale), root),
-            "complementary_slackness": unspent,
+            "complementary_slackness": slackness,
         }
         certificate = Certificate(
             KKT_RESIDUALS,
@@ -129,26 +132,26 @@ class Checker:
         )
         return Verdict(self.products.qualified(certificate), values, evidence, reading)
 
-    def _account(self, evaluate: Evaluation, evidence: Evidence) -> _Account:
+    def _measure(self, evaluate: Evaluation, evidence: Evidence) -> _Measurement:
         value, rounding = map(_number, evaluate(self.program.problem.objective.expr))
-        outside, unspent, owed = _Entries(self._by_row), _Entries(self._by_row), 0.0
+        outside, slackness, violations = _Entries(self._by_row), _Entries(self._by_row), 0.0
         for name, constraint, size in self._constraints(evaluate, evidence):
             excess, error = _excess(constraint, evaluate)
             price = _by_entry(evidence.multipliers.get(constraint.id, 0.0), excess)
             price = price if _is_linear(constraint) else price * (excess > 0)
             violation = np.maximum(excess - NOISE * error, 0)
             outside.add(name, np.where(violation == 0, 0, violation / _by_entry(size, excess)))
-            unspent.add(name, _cost(price, np.maximum(np.abs(excess) - NOISE * error, 0)))
+            slackness.add(name, _cost(price, np.maximum(np.abs(excess) - NOISE * error, 0)))
             # Where a slack would mend a violation, that is its price, whatever the multiplier.
             slope, bend = (_by_entry(c.get(constraint.id, 0.0), excess) for c in self._slack_costs)
             mending, unsure = np.maximum(price, slope), np.clip(excess + error, 0, error)
-            owed += float(_cost(mending, np.maximum(excess, 0)).sum())
+            violations += float(_cost(mending, np.maximum(excess, 0)).sum())
             rounding += float(_cost(mending + bend * unsure, unsure).sum())
-        return _Account(self._sense * value, rounding, owed, outside, unspent)
+        return _Measurement(self._sense * value, rounding, violations, outside, slackness)
 
-    def _is_zero(self, at: _Account, bound: float, bound_rounding: float, tol: float) -> bool:
+    def _is_zero(self, at: _Measurement, bound: float, bound_rounding: float, tol: float) -> bool:
         """Whether all is 0 to rounding. A heavy weight or an offset is too coarse to say so."""
-        objective, rounding = abs(at.objective) + at.owed, at.rounding
+        objective, rounding = abs(at.objective) + at.violations, at.rounding
         near = objective <= ZERO * rounding and abs(bound) <= ZERO * (rounding + bound_rounding)
         if not self.reduction.form.b.any():  # with no constant there is no scale, and x = 0 does it
             return near and objective == 0

@@ -46,13 +46,13 @@ class Reading(NamedTuple):
     products: dict[int, Measured]  # each function's Φw, from the kernel itself
     multipliers: dict[str, Array]  # of its values: the β of the family
     coefficients: dict[str, Array]  # w, as its features hold it
-    unseen: float
+    factor_error: float
     matrix_rounding: float
     assumes_rank: bool
 
     def notes(self, allowed: float) -> tuple[str, ...]:
         note = "The optimum depends on the last digits of the kernel matrix. Standardise X."
-        hidden = self.unseen > allowed or self.unseen == math.inf
+        hidden = self.factor_error > allowed or self.factor_error == math.inf
         return (note,) * hidden + (ASSUMED_RANK,) * self.assumes_rank
 
 
@@ -126,7 +126,9 @@ class KernelProducts:
                 beta = (pairs[id(other)][1] if id(other) in pairs else 0) - slope
                 pairs[id(other)] = K, beta, evaluate(other).value, 1 / least if least else math.inf
         with np.errstate(all="ignore"):
-            unseen, digits, assumed = sum((_doubts(*pair) for pair in pairs.values()), np.zeros(3))
+            factor_error, digits, assumed = sum(
+                (_optimum_shifts(*pair) for pair in pairs.values()), np.zeros(3)
+            )
 
         products: dict[int, Measured] = {}
         multipliers, coefficients = {}, {}
@@ -142,12 +144,14 @@ class KernelProducts:
             values = Measured(*(np.apply_along_axis(part, 0, c) for part in parts))
             products |= {id(p.node): values for p in self._products if p.node.args[1] is f.w}
             # The penalty was charged on ‖w‖², and the function's own is cᵀKc.
-            stray = abs(np.sum(c * values.value) - np.sum(w * w)) + np.sum(abs(c) * values.error)
+            mismatch = abs(np.sum(c * values.value) - np.sum(w * w)) + np.sum(abs(c) * values.error)
             pull = ratio(np.linalg.norm(K.matrix.T @ beta), np.array(np.linalg.norm(w)))
-            cost = float(stray * max(pull, np.max(curvature[f.w.id])) / 2)
-            unseen, digits = (unseen, digits + cost) if digits else (unseen + cost, digits)
+            cost = float(mismatch * max(pull, np.max(curvature[f.w.id])) / 2)
+            factor_error, digits = (
+                (factor_error, digits + cost) if digits else (factor_error + cost, digits)
+            )
         return Reading(
-            products, multipliers, coefficients, float(unseen), float(digits), bool(assumed)
+            products, multipliers, coefficients, float(factor_error), float(digits), bool(assumed)
         )
 
 
@@ -201,7 +205,7 @@ def _coefficients(K: KernelMatrix, w: Array, beta: Array) -> Array:
     return ways[int(np.argmin([miss(c) * bias for c, bias in zip(ways, (1, 2, 100), strict=True)]))]
 
 
-def _doubts(K: KernelMatrix, beta: Array, w: Array, compliance: float) -> Array:
+def _optimum_shifts(K: KernelMatrix, beta: Array, w: Array, compliance: float) -> Array:
     """How far the optimum can move by what the factor misses, and by a given matrix's digits.
 
     The third number is 1 if that rests on the rank which a given matrix shows.
@@ -215,8 +219,8 @@ def _doubts(K: KernelMatrix, beta: Array, w: Array, compliance: float) -> Array:
         compliance = min(compliance, float(np.linalg.norm(w) / visible**0.5) or math.inf)
     elif not digits and _cancels(K, beta):
         return np.array([0.0, 0.0, not K.kernel.knows_span])
-    doubts = np.array([0.0, digits + missed, 0.0] if digits else [missed, 0.0, 0.0])
-    return np.where(doubts > 0, compliance * doubts / 2, 0.0)
+    shifts = np.array([0.0, digits + missed, 0.0] if digits else [missed, 0.0, 0.0])
+    return np.where(shifts > 0, compliance * shifts / 2, 0.0)
 
 
 def _cancels(K: KernelMatrix, beta: Array) -> bool:
