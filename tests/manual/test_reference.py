@@ -17,7 +17,10 @@ from solvers.native import engine, systems
 from solvers.perceptron import run
 
 ROOT = Path(__file__).parents[2]
-MODULES = ["marginkit", "marginkit.plot", "marginkit.estimators", "marginkit.testing"]
+MODULES = [
+    "marginkit",
+    *(f"marginkit.{name}" for name in ("plot", "estimators", "testing", "pickles")),
+]
 
 
 def page(name):
