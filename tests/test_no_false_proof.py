@@ -24,6 +24,10 @@ def test_a_norm_that_is_lost_in_rounding_is_not_zero(seed):
     assert proofs.examine(seed, ["model"]).faults == []
 
 
+def test_the_rounding_of_low_rank_features_counts():
+    assert proofs.examine(10018, ["model"]).faults == []  # it moves f by 0.02
+
+
 def test_few_draws_are_refused():
     verdicts = [proofs.attempt(draw(seed).model)[0] for seed in range(30)]
     assert verdicts.count("certified") >= 24

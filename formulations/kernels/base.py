@@ -115,6 +115,11 @@ class FeatureMap(Kernel):
     def transform(self, X: Matrix) -> Matrix:
         """φ(x) for each row."""
 
+    @property
+    def feature_errors(self) -> Array | None:
+        """Each feature's float64 error as a share of ‖φ(x)‖, if it is a sum that may cancel."""
+        return None
+
     def evaluate(self, B: Matrix, A: Matrix) -> Array:
         return matrices.inner_products(self.transform(B), self.transform(A))
 

@@ -13,7 +13,7 @@ from formulations.data.dataset import Dataset
 from formulations.errors import InputError
 from formulations.kernels.base import FeatureMap, Kernel
 from formulations.kernels.standard import Precomputed, as_kernel
-from formulations.types import Array, Matrix
+from formulations.types import EPS, Array, Matrix
 
 CANDIDATES_PER_LANDMARK = 20
 PROPOSALS = 64  # drawn at a time
@@ -67,6 +67,12 @@ class Nystroem(FeatureMap):
         for rows in matrices.slabs(len(features), features.shape[1], fewest_rows=256):
             features[rows] = self.kernel.evaluate(X[rows], self.landmarks) @ self.inverse_factor.T
         return features
+
+    @property
+    def feature_errors(self) -> Array:
+        kernel, Z = self.kernel, self.landmarks
+        sizes = np.sqrt(self.inverse_factor**2 @ kernel.diagonal(Z))
+        return np.asarray(EPS * kernel.amplification(Z) * sizes)
 
     @property
     def caveats(self) -> tuple[str, ...]:

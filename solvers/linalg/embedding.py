@@ -59,4 +59,4 @@ def _make(embedding: Embedding) -> Features:
 
 
 def _mapped(kernel: FeatureMap, X: Matrix) -> Features:
-    return Explicit(transform(kernel, X))
+    return Explicit(transform(kernel, X), kernel.feature_errors)

@@ -117,12 +117,12 @@ class Features(ABC):
 
 
 class Explicit(Features):
-    """Φ as a dense or sparse matrix."""
+    """Φ as a dense or sparse matrix. `errors` are a `FeatureMap`'s, if one computed it."""
 
     is_explicit = True
 
-    def __init__(self, matrix: Matrix) -> None:
-        self._matrix = matrix
+    def __init__(self, matrix: Matrix, errors: Array | None = None) -> None:
+        self._matrix, self.errors = matrix, errors
         self.n, self.size = matrix.shape
 
     @property
@@ -164,14 +164,17 @@ class Explicit(Features):
         return float(w @ w)
 
     def rounding(self, w: Array) -> Array:
-        return 2 * EPS * np.sqrt(matrices.squares_times(self.matrix, w * w))
+        rounding = 2 * EPS * np.sqrt(matrices.squares_times(self.matrix, w * w))
+        if self.errors is not None:
+            rounding += np.sqrt(self.diagonal) * np.linalg.norm(self.errors * w)
+        return rounding
 
     @cached_property
     def diagonal(self) -> Array:
         return matrices.squares_times(self.matrix, np.ones(self.size))
 
     def take(self, rows: Array) -> Explicit:
-        return Explicit(matrices.take(self.matrix, rows))
+        return Explicit(matrices.take(self.matrix, rows), self.errors)
 
     def span(self) -> Array:
         return span.used_columns(self.matrix)
