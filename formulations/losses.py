@@ -16,6 +16,7 @@ import numpy as np
 
 from formulations.data import checks
 from formulations.errors import InputError
+from formulations.parametrised import Parametrised
 from formulations.terms import Terms
 from formulations.types import Array, cp
 
@@ -65,7 +66,7 @@ class DualTerm:
         return min(max(-self.lower, self.upper), smooth)
 
 
-class Loss(ABC):
+class Loss(Parametrised, ABC):
     """Subclass `MarginLoss` or `RegressionLoss`."""
 
     tunable: ClassVar[tuple[str, ...]] = ()  # fields that become CVXPY parameters
@@ -179,6 +180,19 @@ class EpsilonInsensitive(_Insensitive):
         return DualTerm(lower=-1, upper=1, absolute=self.epsilon)
 
 
+class HardTube(_Insensitive):
+    """0 where |z| ≤ ε, and ∞ elsewhere."""
+
+    def expression(self, z: Any) -> Any:
+        return cp.transforms.indicator([cp.abs(z) <= self.epsilon])
+
+    def dual(self) -> DualTerm:
+        return DualTerm(absolute=self.epsilon)
+
+    def __call__(self, z: Any) -> Array:
+        return np.where(np.abs(z) <= self.epsilon, 0.0, inf)
+
+
 class SquaredEpsilonInsensitive(_Insensitive):
     """max(0, |z| − ε)²."""
 
@@ -254,11 +268,11 @@ def as_loss(loss: Any, kind: type) -> Loss:
         raise InputError(f"loss: this model needs a {kind.__name__}, and {loss!r} is not one.")
     if isinstance(loss, type) or not callable(loss):
         named = MARGIN_LOSSES if kind is MarginLoss else REGRESSION_LOSSES
-        return checks.choice("loss", loss, named)()
+        return checks.choice("loss", loss, named)().frozen()
     checked: Loss = loss if isinstance(loss, Loss) else _Given(loss)
     if isinstance(checked, _Given) or type(checked).__module__ != __name__:
         require_consistent(checked)
-    return checked
+    return checked.frozen()
 
 
 @dataclass(frozen=True)

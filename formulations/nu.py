@@ -126,6 +126,16 @@ class _FreeMargin(NuModel):
         return replace(problem, unit=unit, capacity=self._capacity)
 
 
+def require_feasible_nu(nu: float, sizes: Array) -> None:
+    """Refuse a ν that is too large for some pair of the classes that have these weights."""
+    largest = 2 * sizes.min() / (sizes.min() + sizes.max())
+    if nu > largest * (1 + 1e-15):
+        raise InputError(
+            f"nu = {nu:g} is infeasible: it can be at most twice the smaller class's share of "
+            f"two classes' rows, which is {largest:.6g}. Lower it."
+        )
+
+
 class NuMargin(_FreeMargin):
     """minimise ½‖w‖² − νNρ + Σ weightᵢ·ξᵢ  subject to  yᵢ f(xᵢ) ≥ ρ − ξᵢ,  ξᵢ ≥ 0
 
@@ -153,15 +163,8 @@ class NuMargin(_FreeMargin):
     def textbook_dual(self, K: KernelMatrix, y: Any, parameters: Parameters) -> Program:
         return nu_margin_dual(K, y, *self._nu_and_N())
 
-    def _check(self) -> None:
-        super()._check()
-        weight = self.data.weight
-        largest = 1 - abs(weight @ self.data.y) / weight.sum()
-        if self.nu > largest * (1 + 1e-15):
-            raise InputError(
-                f"nu = {self.nu:g} is infeasible: it can be at most twice the smaller class's "
-                f"share of the rows, which is {largest:.6g}. Lower it."
-            )
+    def _check_data(self) -> None:
+        require_feasible_nu(self.nu, np.bincount(self.data.y > 0, self.data.weight))
 
     def data_rows(self, split: bool) -> tuple[Terms, Array, Array]:
         classes = np.array([self.sign > 0, self.sign < 0], dtype=float)

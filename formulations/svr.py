@@ -11,6 +11,7 @@ from typing import Any
 from formulations.data import checks
 from formulations.losses import (
     EpsilonInsensitive,
+    HardTube,
     Quantile,
     RegressionLoss,
     SquaredEpsilonInsensitive,
@@ -64,6 +65,15 @@ def svr_dual(K: KernelMatrix, y: Any, C: Any, epsilon: Any) -> Program:
     )
 
 
+def hard_tube_primal(f: Function, y: Any, epsilon: Any) -> Program:
+    """minimise ½‖w‖²  subject to  f(xᵢ) − yᵢ ≤ ε,  yᵢ − f(xᵢ) ≤ ε"""
+    return Program(
+        cp.Minimize(f.squared_norm / 2),
+        {"tube": f.values - y <= epsilon, "tube_hat": y - f.values <= epsilon},
+        multipliers={"tube": "alpha", "tube_hat": "alpha_hat"},
+    )
+
+
 def squared_svr_primal(f: Function, y: Any, C: Any, epsilon: Any) -> Program:
     """minimise ½‖w‖² + C Σ (ξᵢ² + ξ̂ᵢ²), under SVR's tube. No slack gains by being negative."""
     xi, xi_hat = cp.Variable(y.size, name="xi"), cp.Variable(y.size, name="xi_hat")
@@ -114,6 +124,8 @@ class Regression(MarginModel):
             return svr_primal(f, y, **parameters)
         if type(self.loss) is SquaredEpsilonInsensitive:
             return squared_svr_primal(f, y, **parameters)
+        if type(self.loss) is HardTube:
+            return hard_tube_primal(f, y, parameters["epsilon"])
         if type(self.loss) is Quantile:
             return quantile_primal(f, y, parameters["C"], self.loss.tau)
         return super().textbook_primal(f, y, parameters)

@@ -40,6 +40,7 @@ from formulations.soft_margin import SoftMargin
 from formulations.svr import EpsilonSVR, Regression
 from formulations.zero_one import ZeroOneMargin
 from marginkit.auditing import audit
+from marginkit.saving import load
 from marginkit.selection.paths import Path, path
 from marginkit.selection.tuning import Tuning, tune
 from solvers.backends.adapters import ECOS, OSQP, Clarabel
@@ -53,7 +54,6 @@ from solvers.proof.certificate import Certificate
 from solvers.results.margins import Margins, margins
 from solvers.results.program import FittedFunction, ProgramSolution
 from solvers.results.solution import MarginSolution, Solution
-from solvers.results.storage.archive import load
 from solvers.solve import solve
 
 __all__ = [

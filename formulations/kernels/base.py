@@ -15,12 +15,13 @@ from formulations.data.dataset import Dataset
 from formulations.errors import InputError
 from formulations.kernels import span
 from formulations.kernels.definite import EXACT, Rounding, require_psd
+from formulations.parametrised import Parametrised
 from formulations.types import Array, Matrix
 
 PSD_TEST_ROWS = 5_000
 
 
-class Kernel(ABC):
+class Kernel(Parametrised, ABC):
     """A positive semidefinite function k(a, b). Sums, products and positive multiples are too."""
 
     def __call__(self, A: Any, B: Any = None) -> Array:
@@ -151,11 +152,18 @@ class Custom(Kernel):
         return Custom(self.function, sampled, rounding)
 
     def _call(self, B: Matrix, A: Matrix) -> Array:
-        result = self.function(B.copy(), A.copy())  # compiled code may refuse a read-only view
+        # Copies, because compiled code may refuse a read-only view.
+        return self._checked(self.function(B.copy(), A.copy()), B.shape[0], A.shape[0])
+
+    def on_lists(self, B: list[Any], A: list[Any]) -> Array:
+        """The matrix on two lists of any objects."""
+        return self._checked(self.function(B, A), len(B), len(A))
+
+    def _checked(self, result: Any, rows: int, columns: int) -> Array:
         K = np.asarray(result.toarray() if hasattr(result, "toarray") else result)
-        if K.shape != (B.shape[0], A.shape[0]):
+        if K.shape != (rows, columns):
             raise InputError(
-                f"kernel: given {B.shape[0]} and {A.shape[0]} rows, the function returned shape "
+                f"kernel: given {rows} and {columns} rows, the function returned shape "
                 f"{K.shape}. It must take two matrices and return k for every pair of rows."
             )
         if not np.isfinite(K).all():

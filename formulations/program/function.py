@@ -36,7 +36,7 @@ class KernelMatrix:
         if is_dask(X):
             raise InputError("X: a CVXPY problem needs the rows in memory. Pass X.compute().")
         data = Dataset.read(X, None, None, "unlabelled")
-        self._hold(data, Embedding.of(as_kernel(kernel).fitted(data), data.X))
+        self._hold(data, Embedding.of(as_kernel(kernel).frozen().fitted(data), data.X))
 
     @classmethod
     def of(

@@ -6,11 +6,14 @@ import inspect
 from functools import cache, cached_property
 from typing import Any, ClassVar, Self, cast
 
+import numpy as np
+
 from formulations.data.dataset import Dataset, Task
 from formulations.errors import InputError
 from formulations.kernels.base import FeatureMap
 from formulations.kernels.embedding import Embedding
-from formulations.kernels.standard import Linear, as_kernel
+from formulations.kernels.objects import as_kernel_matrix, objects_of
+from formulations.kernels.standard import Linear, Precomputed, as_kernel
 from formulations.program.printing.display import Stated
 from formulations.types import Array, Matrix
 
@@ -30,10 +33,16 @@ class Model(Stated):
     task: ClassVar[Task]
 
     def __init__(self, X: Any, y: Any, kernel: Any, sample_weight: Any) -> None:
-        self.kernel = as_kernel(kernel)
+        self.kernel = as_kernel(kernel).frozen()
+        if (objects := objects_of(X, self.kernel)) is not None:
+            X = np.arange(len(objects))
         self.data = X if isinstance(X, Dataset) else Dataset.read(X, y, sample_weight, self.task)
         if self.is_distributed:
             self._check_distributed()
+        self._check_data()
+        if objects is not None:
+            self.data = as_kernel_matrix(self.data, self.kernel, objects)
+            self.kernel = Precomputed().frozen()
         self.embedding = self._embedded()
         self.fitted_kernel = self.embedding.kernel
         self._check()
@@ -51,6 +60,9 @@ class Model(Stated):
             )
             data.cache["embedding"] = self.kernel, embedding
         return cast(Embedding, embedding)
+
+    def _check_data(self) -> None:
+        """Refuse what can be refused before any kernel is computed."""
 
     def _check(self) -> None:
         """Refuse settings that do not fit the data."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import warnings
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple, Self
@@ -18,7 +19,9 @@ from formulations.data import checks
 from formulations.data.dataset import Dataset, Schema, Task
 from formulations.errors import InputError, NotCertifiedError
 from formulations.kernels.base import Kernel
+from formulations.kernels.objects import as_kernel_matrix, objects_of
 from formulations.kernels.standard import Linear, Precomputed
+from formulations.parametrised import Parametrised
 from formulations.penalties import as_penalty
 from formulations.program.model import Model
 from formulations.types import Array, Matrix
@@ -27,6 +30,7 @@ from solvers.backends.adapters import Backend
 from solvers.linalg import matrices
 from solvers.native.engine import DEFAULT_MEMORY, Native
 from solvers.proof.certificate import MOST_MATRIX_ROUNDING
+from solvers.results.storage.archive import save
 from solvers.results.storage.pickles import require_readable
 from solvers.results.storage.records import VERSION, without_problem
 from solvers.solve import as_solver, solve
@@ -63,17 +67,8 @@ def _is_worth_keeping(error: NotCertifiedError) -> bool:
     return error.reason == "limit" or (error.reason == "rounding" and is_near)
 
 
-# A dataclass's constructor only stores its arguments, which is what scikit-learn asks for.
-@dataclass(kw_only=True, repr=False, eq=False)
-class KernelEstimator(BaseEstimator):  # type: ignore[misc]
+class Estimator(BaseEstimator):  # type: ignore[misc]
     """A fit sets `solutions_` and `certificate_`. One that fails changes nothing."""
-
-    kernel: Any = "rbf"
-    degree: int = 3
-    gamma: float | str = "scale"
-    coef0: float = 0.0
-    tol: float = 1e-6
-    solver: Any = "auto"
 
     _task: ClassVar[Task]
 
@@ -94,6 +89,35 @@ class KernelEstimator(BaseEstimator):  # type: ignore[misc]
         self._format_version = VERSION
         return self
 
+    def set_params(self, **params: Any) -> Self:
+        """As in scikit-learn, but `kernel__gamma` changes a copy: the kernel may be shared."""
+        for name in {key.partition("__")[0] for key in params if "__" in key}:
+            part = params.get(name, getattr(self, name, None))
+            if isinstance(part, Parametrised):
+                keys = [key for key in params if key.startswith(f"{name}__")]
+                params[name] = part.with_params(**{k[len(name) + 2 :]: params.pop(k) for k in keys})
+            elif isinstance(part, str):
+                raise InputError(
+                    f"{name}={part!r} is a name, and has no parameters of its own. Give an object, "
+                    "such as kernel=mk.RBF() or loss=mk.Huber()."
+                )
+        super().set_params(**params)
+        return self
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write one file, atomically and with no pickle, which `mk.load` reads."""
+        check_is_fitted(self)
+        save(self, path)
+
+    def as_record(self) -> tuple[str, dict[str, Any]]:
+        """The type and the fields that a saved file holds."""
+        if type(self).__module__ != __package__:
+            raise InputError(
+                f"{type(self).__name__} is your own class, and a saved file holds no code. "
+                "Pickle it."
+            )
+        return "estimator", {"name": type(self).__name__, "state": self.__getstate__()}
+
     def _fit(self, data: Dataset) -> list[Outcome]:
         """Solve, and set the fitted attributes."""
         raise NotImplementedError
@@ -108,17 +132,21 @@ class KernelEstimator(BaseEstimator):  # type: ignore[misc]
             if (value := getattr(self, name)) != getattr(type(self), name):
                 raise InputError(f"{name}={value!r} would have no effect beside {subject}. {cure}")
 
-    def _kernel(self) -> Kernel:
-        # A name takes what its formula has, as in scikit-learn, so one grid can cover several.
-        if callable(self.kernel):
-            self._refuse_unused(
-                ("gamma", "degree", "coef0"),
-                "a kernel object or function",
-                "Set it in the kernel itself, as in mk.RBF(gamma=2), or give the kernel by name.",
-            )
-        return configured_kernel(
-            self.kernel, degree=self.degree, gamma=self.gamma, coef0=self.coef0
-        )
+    def _refuse_twice(self, name: str, solver: Any) -> None:
+        self._refuse_unused((name,), f"{solver!r}, which has its own", "Set it in one place.")
+
+    def _limited(self, solver: Native | Backend | None, steps: int = 1) -> Native | Backend | None:
+        """The solver, under `max_iter` iterations, each of so many of the native engine's steps."""
+        if self.max_iter == -1:
+            return solver
+        limit = checks.whole("max_iter", self.max_iter)
+        if isinstance(solver, Backend):
+            if solver.iteration_option in solver.options:
+                self._refuse_twice("max_iter", solver)
+            return type(solver)(**{**solver.options, solver.iteration_option: limit})
+        if solver and solver.max_iter is not None:
+            self._refuse_twice("max_iter", solver)
+        return replace(solver or Native(), max_iter=limit * steps)
 
     def _training_data(self, X: Any, y: Any, sample_weight: Any) -> Dataset:
         checks.refuse_dates("X", X)
@@ -157,6 +185,58 @@ class KernelEstimator(BaseEstimator):  # type: ignore[misc]
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
+        return tags
+
+
+# A dataclass's constructor only stores its arguments, which is what scikit-learn asks for.
+@dataclass(kw_only=True, repr=False, eq=False)
+class KernelEstimator(Estimator):
+    """An estimator under a kernel. If that is a function, X may be any list of objects."""
+
+    kernel: Any = "rbf"
+    degree: int = 3
+    gamma: float | str = "scale"
+    coef0: float = 0.0
+    tol: float = 1e-6
+    solver: Any = "auto"
+
+    def _kernel(self) -> Kernel:
+        """The kernel that goes with the rows from `_training_data`."""
+        return Precomputed().frozen() if hasattr(self, "_objects") else self._given_kernel()
+
+    def _given_kernel(self) -> Kernel:
+        # A name takes what its formula has, as in scikit-learn, so one grid can cover several.
+        if callable(self.kernel):
+            self._refuse_unused(
+                ("gamma", "degree", "coef0"),
+                "a kernel object or function",
+                "Set it in the kernel itself, as in mk.RBF(gamma=2), or give the kernel by name.",
+            )
+        return configured_kernel(
+            self.kernel, degree=self.degree, gamma=self.gamma, coef0=self.coef0
+        ).frozen()
+
+    def _training_data(self, X: Any, y: Any, sample_weight: Any) -> Dataset:
+        if hasattr(self, "_objects"):
+            del self._objects
+        objects = objects_of(X, kernel := self._given_kernel())
+        if objects is None:
+            return super()._training_data(X, y, sample_weight)
+        numbered = super()._training_data(np.arange(len(objects))[:, None], y, sample_weight)
+        data = as_kernel_matrix(numbered, kernel, objects)
+        self._objects: Schema = data.schema
+        del self.n_features_in_
+        return data
+
+    def _new_rows(self, X: Any) -> Matrix:
+        return self._objects.conform(X) if hasattr(self, "_objects") else super()._new_rows(X)
+
+    def _rows_for_solution(self, X: Any) -> Any:
+        """New rows as a solution's own methods take them."""
+        return X if hasattr(self, "_objects") else self._new_rows(X)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
         named = isinstance(self.kernel, str) and self.kernel.lower() == "precomputed"
         tags.input_tags.pairwise = named or isinstance(self.kernel, Precomputed)
         return tags
@@ -174,27 +254,14 @@ class SupportVectorEstimator(KernelEstimator):
 
     def _options(self) -> dict[str, Any]:
         """The arguments of `solve`."""
-        solver = as_solver(self.solver)
+        solver = self._limited(as_solver(self.solver))
         memory = checks.positive("cache_size", self.cache_size) * 2**20
-        limit = None if self.max_iter == -1 else checks.whole("max_iter", self.max_iter)
-        if isinstance(solver, Backend):
-            if solver.iteration_option in solver.options:
-                self._refuse_twice("max_iter", solver)
-            if limit:
-                solver = type(solver)(**{**solver.options, solver.iteration_option: limit})
-        else:
-            if solver and solver.max_iter is not None:
-                self._refuse_twice("max_iter", solver)
+        if not isinstance(solver, Backend):
             if solver and solver.memory != DEFAULT_MEMORY:
                 self._refuse_twice("cache_size", solver)
-            if limit:
-                solver = replace(solver or Native(), max_iter=limit)
             if memory > DEFAULT_MEMORY:
                 solver = replace(solver or Native(), memory=memory)
         return {"solver": solver or "auto", "tol": self.tol, "progress": bool(self.verbose)}
-
-    def _refuse_twice(self, name: str, solver: Any) -> None:
-        self._refuse_unused((name,), f"{solver!r}, which has its own", "Set it in one place.")
 
     def _about_constants(self, solutions: list[Any]) -> str:
         constant = [s for s in solutions if s.is_constant and s.certificate.ok]
@@ -240,6 +307,10 @@ class SupportVectorEstimator(KernelEstimator):
         W = np.array([solution.w for solution in self.solutions_]) * self._factors[:, None]
         W += 0.0  # a negative factor leaves −0
         return sp.csr_matrix(W) if self._given_sparse else checks.read_only(W)
+
+
+def is_infinite(C: Any) -> bool:
+    return isinstance(C, float | np.floating) and bool(np.isposinf(C))
 
 
 def l1_cures(penalty: Any) -> list[str]:

@@ -23,10 +23,16 @@ from formulations.hard_margin import HardMargin
 from formulations.kernels.base import FeatureMap, Kernel
 from formulations.kernels.standard import Precomputed
 from formulations.losses import Hinge, Logistic, MarginLoss, SquaredHinge, as_loss
-from formulations.nu import NuMargin
+from formulations.nu import NuMargin, require_feasible_nu
 from formulations.soft_margin import SoftMargin
 from formulations.types import Array, Matrix
-from marginkit.estimators.base import Outcome, SupportVectorEstimator, l1_cures, steps_of
+from marginkit.estimators.base import (
+    Outcome,
+    SupportVectorEstimator,
+    is_infinite,
+    l1_cures,
+    steps_of,
+)
 from marginkit.estimators.pairwise import Builder, solve_pairs
 from marginkit.estimators.scores import log_probabilities, summed_shares, votes, winners
 from solvers.linalg.threads import using_threads
@@ -34,6 +40,10 @@ from solvers.proof.joint import Part, joint
 from solvers.results.predictor import Predictor
 
 SCORES_AT_ONCE = 2**21  # rows times classes squared: bounds the memory of a prediction
+CALIBRATE = (
+    "For probabilities, use CalibratedClassifierCV(SVC(), ensemble=False). "
+    'SVC(loss="logistic") has its own, but they are far too timid unless C is tuned.'
+)
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -80,10 +90,7 @@ class _OneAgainstOne(ClassifierMixin, SupportVectorEstimator):  # type: ignore[m
         shapes = dict.fromkeys(("ovr", "ovo"))
         checks.choice("decision_function_shape", self.decision_function_shape, shapes)
         if self.probability not in (False, "deprecated") and not self._is_logistic():
-            raise InputError(
-                'probability: only SVC(loss="logistic") gives probabilities. For any other loss, '
-                "use CalibratedClassifierCV(SVC(), ensemble=False)."
-            )
+            raise InputError(f"probability: {CALIBRATE}")
         if count > 2 and as_constraints(self.constraints):
             raise InputError(
                 f"constraints need two classes, and y has {count}: each pair of classes has its "
@@ -93,7 +100,7 @@ class _OneAgainstOne(ClassifierMixin, SupportVectorEstimator):  # type: ignore[m
     def _fit(self, data: Dataset) -> list[Outcome]:
         assert data.classes is not None
         self._check_settings(len(data.classes))
-        kernel, pairs = self._kernel().fitted(data), pairs_of(data)
+        kernel, pairs = self._kernel().fitted(data).frozen(), pairs_of(data)
         build = partial(self._builder(), kernel=kernel, constraints=self.constraints)
         outcomes = solve_pairs(data, kernel, pairs, build, self._options())
         solutions = [outcome.solution for outcome in outcomes]
@@ -187,15 +194,12 @@ def _share(data: Dataset, kernel: Kernel, rows: Array, beta: Array) -> Predictor
     if not isinstance(kernel, Precomputed):
         return Predictor(kernel, data.schema, coefficients, points=data.X[rows])
     columns = sp.eye_array(data.n, format="csc")[:, rows]
-    return Predictor(kernel, data.schema, columns @ sp.csr_array(coefficients))
+    return Predictor(kernel, data.schema, sp.csr_array(columns @ sp.csr_array(coefficients)))
 
 
 def _has_probabilities(estimator: SVC) -> bool:
     if not estimator._is_logistic():
-        raise AttributeError(
-            'Probabilities need loss="logistic". For any other loss, use '
-            "CalibratedClassifierCV(SVC(), ensemble=False)."
-        )
+        raise AttributeError(CALIBRATE)
     return True
 
 
@@ -214,7 +218,7 @@ class SVC(_OneAgainstOne):
 
     def _builder(self) -> Builder:
         loss = as_loss(self.loss, MarginLoss)
-        if not (isinstance(self.C, float | np.floating) and np.isposinf(self.C)):
+        if not is_infinite(self.C):
             return partial(SoftMargin, C=self.C, loss=loss, penalty=self.penalty)
         if loss not in (Hinge(), SquaredHinge()):
             raise InputError(
@@ -256,6 +260,13 @@ class NuSVC(_OneAgainstOne):
 
     def _builder(self) -> Builder:
         return partial(NuMargin, nu=self.nu)
+
+    def _row_weights(self, y: Array, sample_weight: Any) -> Array:
+        weight = super()._row_weights(y, sample_weight)
+        sizes = np.bincount(np.unique(y, return_inverse=True)[1], weight)
+        if sizes.any():
+            require_feasible_nu(checks.fraction("nu", self.nu), sizes[sizes > 0])
+        return weight
 
     def _scale(self, solution: Any) -> float:
         return 1.0 if as_constraints(self.constraints) or solution.rho <= 0 else 1 / solution.rho

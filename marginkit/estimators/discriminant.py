@@ -52,12 +52,12 @@ class KernelLDA(
 
     def transform(self, X: Any) -> Array:
         """Each row's place along the discriminant directions."""
-        X = self._new_rows(X)
+        X = self._rows_for_solution(X)
         return np.asarray(self.solutions_[0].transform(X)[:, : self._n_features_out])
 
     def decision_function(self, X: Any) -> Array:
         """f for two classes. For more, a score that is highest for the nearest class mean."""
-        X = self._new_rows(X)
+        X = self._rows_for_solution(X)
         return np.asarray(self.solutions_[0].decision_function(X))
 
     def predict(self, X: Any) -> Array:

@@ -9,6 +9,8 @@ import numpy as np
 from sklearn.base import OutlierMixin, RegressorMixin
 
 from formulations.data.dataset import Dataset
+from formulations.errors import InputError
+from formulations.losses import EpsilonInsensitive, HardTube, SquaredEpsilonInsensitive
 from formulations.nu import NuRegression, OneClass
 from formulations.program.margin_model import MarginModel
 from formulations.svr import Regression
@@ -17,6 +19,7 @@ from marginkit.estimators.base import (
     Outcome,
     SupportVectorEstimator,
     best_answer,
+    is_infinite,
     l1_cures,
     steps_of,
 )
@@ -58,8 +61,9 @@ class _Regressor(RegressorMixin, _OneFunction):  # type: ignore[misc]
 class SVR(_Regressor):
     """Support vector regression: `mk.Regression`, with scikit-learn's parameters.
 
-    `tol` is the relative duality gap. `loss`, `penalty` and `constraints` are the model's, and
-    `solver` is as for `mk.solve`. `epsilon` needs a loss that is given by name and has a tube.
+    `C=inf` is the hard tube, which holds every row. `tol` is the relative duality gap. `loss`,
+    `penalty` and `constraints` are the model's, and `solver` is as for `mk.solve`. `epsilon` needs
+    a loss that is given by name and has a tube.
     """
 
     C: float = 1.0
@@ -75,7 +79,14 @@ class SVR(_Regressor):
         elif not hasattr(loss, "epsilon"):
             subject = f"loss={self.loss!r}, which has no tube"
             self._refuse_unused(("epsilon",), subject, "Leave it out.")
-        return Regression(data, None, self.C, loss, penalty=self.penalty, **shared)
+        if not is_infinite(self.C):
+            return Regression(data, None, self.C, loss, penalty=self.penalty, **shared)
+        if not isinstance(loss, EpsilonInsensitive | SquaredEpsilonInsensitive):
+            raise InputError(
+                "C = inf is the hard tube, which is the limit of the epsilon-insensitive losses, "
+                f"not of {loss!r}. Give a finite C."
+            )
+        return Regression(data, None, loss=HardTube(loss.epsilon), penalty=self.penalty, **shared)
 
     def _cures(self) -> list[str]:
         tube = getattr(configured_loss(self.loss, epsilon=self.epsilon), "epsilon", 0)

@@ -18,6 +18,7 @@ from formulations.data import checks
 from formulations.data.dataset import Dataset
 from formulations.errors import InputError
 from formulations.family import Point, Problem, Rows
+from formulations.losses import Logistic
 from formulations.program.margin_model import MarginModel
 from formulations.program.program import Program
 from formulations.types import Array
@@ -197,6 +198,7 @@ def _builder(
             title=model.title(),
             task=model.task,
             classes=model.classes,
+            is_logistic=isinstance(model.loss, Logistic),
             model=model,
             predictor=Predictor.of(model, w, b),
             certificate=_with_array(qualified(model, certificate)),

@@ -35,6 +35,12 @@ def refute(model: MarginModel, problem: Problem, suspects: Array | None = None) 
     weights = np.abs(beta[:n]) * (1 + model.intercept) / np.abs(beta[:n]).sum()
     rows = np.flatnonzero(weights)
     shown = ", ".join(map(str, rows[:8])) + (", …" if len(rows) > 8 else "")
+    if model.is_regression:
+        obeying = f" that obeys {names}" if names else ""
+        raise NotSeparableError(
+            f"There is no hard tube: no function{obeying} is within epsilon of the targets of "
+            f"rows {shown}. Use a finite C, a larger epsilon, or a richer kernel."
+        )
     cause = "the two classes' convex hulls meet"
     if names or not model.intercept:
         cause = f"no separator {f'obeys {names}' if names else 'passes through the origin'}"

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from formulations.family import L1_ROWS, Point, Problem
+from formulations.losses import Logistic
 from formulations.program.margin_model import MarginModel
 from formulations.types import Array
 from solvers.family.constant import cancels, constant_note
@@ -133,6 +134,7 @@ def assemble(model: MarginModel, certificate: Certificate, fit: Fit, **rest: Any
         title=model.title(),
         task=model.task,
         classes=model.classes,
+        is_logistic=isinstance(model.loss, Logistic),
         model=model,
         predictor=predictor,
         certificate=certificate,

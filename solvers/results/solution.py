@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from formulations.data.dataset import is_dask
+from formulations.errors import InputError
 from formulations.program.printing.display import Table, Tabular
 from formulations.types import Array
 from solvers.proof.certificate import Certificate
@@ -160,6 +161,7 @@ class MarginSolution(Solution):
     b_interval: tuple[float, float]
     w_norm: float
     boundary_tolerance: float = 0.0  # one class: an f this near 0 is on the boundary
+    is_logistic: bool = False  # f is then the log-odds of the second class
     multipliers: Mapping[str, Any] = field(default_factory=dict)
     values: Mapping[str, Any] = field(default_factory=dict)
 
@@ -176,6 +178,18 @@ class MarginSolution(Solution):
             return self.predictor(X)
         widened = replace(self.predictor, b=self.predictor.b + self.boundary_tolerance)
         return super().decide(widened(X, signs_only=True))
+
+    def predict_proba(self, X: Any) -> Array:
+        """Under the logistic loss, each row's probabilities, with a column for each class."""
+        from scipy.special import expit
+
+        if not self.is_logistic:
+            raise InputError(
+                'Only loss="logistic" gives probabilities. For any other, use '
+                "CalibratedClassifierCV(marginkit.estimators.SVC(), ensemble=False)."
+            )
+        probabilities: Array = expit(self.decision_function(X)[:, None] * np.array([-1, 1]))
+        return probabilities
 
     def decide(self, f: Array) -> Array:
         return super().decide(self.snap_to_boundary(f))

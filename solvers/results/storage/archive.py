@@ -8,6 +8,7 @@ import secrets
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -18,20 +19,20 @@ from formulations.types import Array
 from solvers.results.predictor import Predictor
 from solvers.results.program import ProgramSolution
 from solvers.results.solution import Solution
-from solvers.results.storage.records import VERSION, decode, encode
+from solvers.results.storage.records import VERSION, Builders, decode, encode
 
 FORMAT, MANIFEST = "marginkit solution", "manifest.json"
 
 
-def save(solution: Solution, path: str | os.PathLike[str]) -> None:
-    """Write the solution to `path`. If that fails, whatever was there is untouched."""
+def save(model: Any, path: str | os.PathLike[str]) -> None:
+    """Write a solution or an estimator. If that fails, whatever was at `path` is untouched."""
     arrays: dict[str, Array] = {}
 
     def store(array: Array) -> str:
         arrays[name := f"arrays/{len(arrays)}.npy"] = array
         return name
 
-    manifest = {"format": FORMAT, "version": VERSION, "solution": encode(solution, store)}
+    manifest = {"format": FORMAT, "version": VERSION, "solution": encode(model, store)}
     with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
         archive.writestr(zipfile.ZipInfo(MANIFEST), json.dumps(manifest, indent=1, allow_nan=False))
         for name, array in arrays.items():
@@ -61,8 +62,8 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
         draft.unlink(missing_ok=True)
 
 
-def load(path: str | os.PathLike[str]) -> Any:
-    """The solution that `solution.save(path)` wrote. No code from the file is run."""
+def read(path: str | os.PathLike[str], builders: Builders) -> Any:
+    """What `save` wrote. No code from the file is run."""
     with open(path, "rb") as file:
         try:
             with zipfile.ZipFile(file) as archive:
@@ -70,7 +71,7 @@ def load(path: str | os.PathLike[str]) -> Any:
                 if manifest["format"] != FORMAT or manifest["version"] < 1:
                     raise ValueError("it is another format")
                 if manifest["version"] <= VERSION:
-                    return _usable(decode(manifest["solution"], lambda n: _array(archive, n)))
+                    return _usable(decode(manifest["solution"], partial(_array, archive), builders))
         except Exception as error:  # damage can surface as nearly any error of the parsers
             raise InputError(
                 f"{path} is damaged, or is not a saved solution ({type(error).__name__}: {error}). "
@@ -97,22 +98,12 @@ def _array(archive: zipfile.ZipFile, name: str) -> Array:
     return array
 
 
-def _usable(solution: Any) -> Solution:
-    """The solution, if its parts fit together: compiled code does not check its bounds."""
-    if not isinstance(solution, Solution):
-        raise ValueError("it holds something else")
-    usable: Solution = solution
-    for predictor in (solution.predictor, *getattr(solution, "functions", {}).values()):
-        if predictor is not None or not isinstance(solution, ProgramSolution):
-            _require_matching(predictor)
-    return usable
-
-
-def _require_matching(predictor: Predictor) -> None:
-    inner: Any = predictor.kernel
-    while hasattr(inner, "kernel") and not hasattr(inner, "landmarks"):
-        inner = inner.kernel
-    sets = [(predictor.points, predictor.coefficients)] if predictor.points is not None else []
-    sets += [(inner.landmarks, inner.inverse_factor)] if hasattr(inner, "landmarks") else []
-    if any(rows.shape != (len(weights), predictor.schema.width) for rows, weights in sets):
-        raise ValueError("its arrays do not match in shape")
+def _usable(model: Any) -> Any:
+    if isinstance(model, Solution):
+        predictors = [*getattr(model, "functions", {}).values()]
+        predictors += [] if isinstance(model, ProgramSolution) else [model.predictor]
+        if all(isinstance(predictor, Predictor) for predictor in predictors):
+            return model
+    elif hasattr(type(model), "as_record"):
+        return model
+    raise ValueError("it holds something else")

@@ -13,52 +13,30 @@ from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
-from formulations import constraints, losses
+from formulations import losses
 from formulations.data.dataset import Dataset, Schema
 from formulations.errors import InputError
 from formulations.hard_margin import HardMargin
 from formulations.kernels.base import Custom
 from formulations.kernels.definite import Rounding
-from formulations.kernels.lowrank import LowRank
+from formulations.kernels.objects import ObjectSchema
 from formulations.klda import KLDA
 from formulations.nu import NuMargin, NuRegression, OneClass
-from formulations.penalties import ElasticNet, Penalty
 from formulations.perceptron import Perceptron
 from formulations.program.model import Model
 from formulations.soft_margin import SoftMargin
 from formulations.svr import EpsilonSVR, Regression
 from formulations.zero_one import ZeroOneMargin
-from solvers.backends.adapters import ECOS, OSQP, Backend, Clarabel
-from solvers.native.engine import Native
+from solvers.backends.adapters import Backend
 from solvers.results.solution import Solution
-from solvers.results.storage.records import RECORDS, VERSION, current
+from solvers.results.storage.records import PARAMETERS, RECORDS, VERSION, current
 
-PARAMETERS: dict[str, type[Any]] = {
+WITH_CODE: dict[str, type[Any]] = {  # which only a pickle can hold
     "kernel_function": Custom,
-    "low_rank": LowRank,
-    "hinge": losses.Hinge,
-    "squared_hinge": losses.SquaredHinge,
-    "exponential": losses.Exponential,
-    "logistic": losses.Logistic,
-    "epsilon_insensitive": losses.EpsilonInsensitive,
-    "squared_epsilon_insensitive": losses.SquaredEpsilonInsensitive,
-    "squared": losses.Squared,
-    "huber": losses.Huber,
-    "quantile": losses.Quantile,
     "loss_function": losses._Given,
-    "dual_term": losses.DualTerm,
-    "penalty": Penalty,
-    "elastic_net": ElasticNet,
-    "weight_bounds": constraints.WeightBounds,
-    "monotone": constraints.Monotone,
-    "weight_constraint": constraints.WeightConstraint,
-    "value_constraint": constraints.ValueConstraint,
-    "native": Native,
-    "osqp": OSQP,
-    "ecos": ECOS,
-    "clarabel": Clarabel,
+    "object_schema": ObjectSchema,
 }
-TYPES = RECORDS | PARAMETERS
+TYPES = RECORDS | PARAMETERS | WITH_CODE
 ROUNDED = ("precomputed", "kernel_function")  # once fitted, they hold what the checker must count
 MODELS: dict[str, type[Model]] = {
     "Perceptron": Perceptron,

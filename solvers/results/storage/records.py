@@ -1,12 +1,13 @@
 """A solution as JSON and plain arrays, and back. docs/saving.md describes the format.
 
-Only the types in `RECORDS` can be written or built, so a file never names code to run. A record's
-fields are its dataclass's: renaming one needs a new version of the format.
+Only the types listed here, and those that the caller of `decode` lists, can be built. So a file
+never names code to run. Renaming a record's field needs a new version of the format.
 """
 
 from __future__ import annotations
 
 import datetime
+import inspect
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import fields, replace
@@ -15,13 +16,18 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from formulations.data.dataset import Schema
+from formulations import constraints, losses
+from formulations.data.dataset import Schema, column_names
 from formulations.errors import InputError
 from formulations.kernels.base import Custom, Kernel, Product, Scaled, Sum
-from formulations.kernels.lowrank import Nystroem
+from formulations.kernels.lowrank import LowRank, Nystroem
+from formulations.kernels.objects import ObjectSchema
 from formulations.kernels.standard import RBF, Laplacian, Linear, Monomials, Polynomial, Precomputed
+from formulations.penalties import ElasticNet, Penalty
 from formulations.types import Array
+from solvers.backends.adapters import ECOS, OSQP, Backend, Clarabel
 from solvers.discriminant.solution import DiscriminantSolution
+from solvers.native.engine import Native
 from solvers.programs.variant import DualVariantSolution, VariantSolution
 from solvers.proof.certificate import Certificate, Condition
 from solvers.results.predictor import Predictor
@@ -57,7 +63,32 @@ RECORDS: dict[str, type[Any]] = {
     "sum": Sum,
     "product": Product,
 }
-NAMES = {kind: name for name, kind in RECORDS.items()}
+PARAMETERS: dict[str, type[Any]] = {  # their fields are their constructors' arguments
+    "low_rank": LowRank,
+    "hinge": losses.Hinge,
+    "squared_hinge": losses.SquaredHinge,
+    "exponential": losses.Exponential,
+    "logistic": losses.Logistic,
+    "epsilon_insensitive": losses.EpsilonInsensitive,
+    "squared_epsilon_insensitive": losses.SquaredEpsilonInsensitive,
+    "squared": losses.Squared,
+    "huber": losses.Huber,
+    "quantile": losses.Quantile,
+    "hard_tube": losses.HardTube,
+    "dual_term": losses.DualTerm,
+    "penalty": Penalty,
+    "elastic_net": ElasticNet,
+    "weight_bounds": constraints.WeightBounds,
+    "monotone": constraints.Monotone,
+    "weight_constraint": constraints.WeightConstraint,
+    "value_constraint": constraints.ValueConstraint,
+    "native": Native,
+    "osqp": OSQP,
+    "ecos": ECOS,
+    "clarabel": Clarabel,
+}
+NAMES = {kind: name for name, kind in (RECORDS | PARAMETERS).items()}
+Builders = Mapping[str, Callable[..., Any]]
 LEFT_BEHIND = ("model", "program")  # the problem, which holds the training data
 DATES: dict[str, Any] = {"datetime": datetime.datetime, "date": datetime.date}
 
@@ -87,11 +118,18 @@ def encode(value: Any, store: Callable[[Array], str]) -> Any:
     if isinstance(value, Mapping):
         return tagged("mapping", items=list(value.items()))
     if type(value) in NAMES:
-        kept = (field.name for field in fields(value) if field.name not in LEFT_BEHIND)
-        return tagged(NAMES[type(value)], **{name: getattr(value, name) for name in kept})
+        return tagged(NAMES[type(value)], **_fields(value))
+    if hasattr(type(value), "as_record"):
+        name, parts = value.as_record()
+        return tagged(name, **parts)
     if sp.issparse(value):
         X = sp.csr_array(value)
-        return tagged("csr", data=X.data, indices=X.indices, indptr=X.indptr, shape=X.shape)
+        name = "csr_matrix" if sp.isspmatrix(value) else "csr"
+        return tagged(name, data=X.data, indices=X.indices, indptr=X.indptr, shape=X.shape)
+    if names := column_names(value):  # a constraint's columns go by name
+        return tagged("frame", columns=names, values=np.asarray(value))
+    if hasattr(value, "to_dict") and hasattr(value, "index"):
+        return tagged("series", index=list(value.index), values=np.asarray(value))
     if hasattr(value, "__array__"):
         array = np.asarray(value)  # gathers a Dask array
         if array.dtype.hasobject:  # which .npy would pickle
@@ -103,26 +141,37 @@ def encode(value: Any, store: Callable[[Array], str]) -> Any:
     raise _refusal(value)
 
 
+def _fields(value: Any) -> Mapping[str, Any]:
+    if isinstance(value, Backend):
+        return value.options
+    names = inspect.signature(type(value)).parameters
+    return {name: getattr(value, name) for name in names if name not in LEFT_BEHIND}
+
+
 def _refusal(value: Any) -> InputError:
-    if isinstance(value, Kernel):
-        kind = "a Python function" if isinstance(value, Custom) else f"a {type(value).__name__}"
+    if isinstance(value, np.random.RandomState):
+        return InputError("random_state has no effect, and cannot be saved. Set it to None.")
+    if callable(value) or isinstance(value, ObjectSchema | constraints.Constraint):
+        is_class = isinstance(value, Kernel | losses.Loss | constraints.Constraint)
+        own = is_class and not isinstance(value, Custom | losses._Given)
+        kind = f"a {type(value).__name__}" if own else "a Python function"
         return InputError(
-            f"This solution's kernel is {kind}, and a saved file holds no code. Use the built-in "
-            "kernels, their sums and products, or Precomputed(); or pickle the solution."
+            f"This model holds {kind}, and a saved file holds no code. Use the built-in losses and "
+            "kernels, their sums and products, or Precomputed(); or pickle it."
         )
     return InputError(
-        f"This solution holds {value!r}, a {type(value).__name__}, which a saved file cannot. "
+        f"This model holds {value!r}, a {type(value).__name__}, which a saved file cannot. "
         "Use labels that are numbers, text or dates."
     )
 
 
-def decode(value: Any, fetch: Callable[[str], Array]) -> Any:
-    """The reverse of `encode`. Lists come back as tuples."""
+def decode(value: Any, fetch: Callable[[str], Array], builders: Builders) -> Any:
+    """The reverse of `encode`. Lists come back as tuples. `builders` undo `as_record`."""
     if isinstance(value, list):
-        return tuple(decode(item, fetch) for item in value)
+        return tuple(decode(item, fetch, builders) for item in value)
     if not isinstance(value, dict):
         return value
-    parts = {name: decode(part, fetch) for name, part in value.items()}
+    parts = {name: decode(part, fetch, builders) for name, part in value.items()}
     match kind := parts.pop("type"):
         case "float":
             return float(parts["value"])
@@ -134,13 +183,34 @@ def decode(value: Any, fetch: Callable[[str], Array]) -> Any:
             return np.array(parts["items"], dtype=object if kind == "objects" else "T")
         case "bytes":
             return bytes.fromhex(parts["value"])
-        case "csr":
+        case "csr" | "csr_matrix":
             X = sp.csr_array((parts["data"], parts["indices"], parts["indptr"]), parts["shape"])
             X.check_format(full_check=True)  # compiled code trusts the indices
-            return X
+            return X if kind == "csr" else sp.csr_matrix(X)
+        case "frame" | "series":
+            import pandas as pd
+
+            return (pd.DataFrame if kind == "frame" else pd.Series)(
+                parts.pop("values"), **{name: list(labels) for name, labels in parts.items()}
+            )
         case "date" | "datetime":
             return DATES[kind].fromisoformat(parts["value"])
-    return RECORDS[kind](**current(parts))
+    known: Builders = {**RECORDS, **PARAMETERS, **builders}
+    built = known[kind](**current(parts))
+    if isinstance(built, Predictor):
+        _require_matching(built)
+    return built
+
+
+def _require_matching(predictor: Predictor) -> None:
+    """Compiled code does not check its bounds."""
+    inner: Any = predictor.kernel
+    while hasattr(inner, "kernel") and not hasattr(inner, "landmarks"):
+        inner = inner.kernel
+    sets = [(predictor.points, predictor.coefficients)] if predictor.points is not None else []
+    sets += [(inner.landmarks, inner.inverse_factor)] if hasattr(inner, "landmarks") else []
+    if any(rows.shape != (len(weights), predictor.schema.width) for rows, weights in sets):
+        raise ValueError("its arrays do not match in shape")
 
 
 def current(parts: Mapping[str, Any]) -> dict[str, Any]:

@@ -20,7 +20,7 @@ from formulations.losses import Loss
 from formulations.program.model import Model
 from marginkit import estimators, pickles
 from marginkit.estimators import SVC, SVR, KernelLDA, NuSVC, NuSVR, OneClassSVM
-from solvers.results.storage.pickles import MODELS, PARAMETERS, TYPES
+from solvers.results.storage.pickles import MODELS, TYPES
 
 ROOT = Path(__file__).parents[3]
 X = np.random.default_rng(0).normal(size=(18, 2))
@@ -140,7 +140,7 @@ def test_every_public_parameter_and_model_has_a_record():
     assert parameters - set(TYPES.values()) == {mk.Kernel, mk.MarginLoss, mk.RegressionLoss}
     assert {kind for kind in classes if issubclass(kind, Model)} == set(MODELS.values())
     page = (ROOT / "docs" / "saving.md").read_text(encoding="utf-8")
-    assert PARAMETERS.keys() <= set(re.findall(r"`(\w+)`", page))
+    assert TYPES.keys() <= set(re.findall(r"`(\w+)`", page))
 
 
 def test_a_newer_pickle_is_refused():
