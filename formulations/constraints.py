@@ -14,7 +14,6 @@ import scipy.sparse as sp
 from formulations.data import checks
 from formulations.data.dataset import Dataset, Schema
 from formulations.errors import InputError
-from formulations.terms import Terms
 from formulations.types import Array, Matrix
 
 
@@ -31,14 +30,6 @@ class Limits:
     entries: Array
     size: int
     on_values: bool = False
-
-    def terms(self) -> Terms:
-        """The multiplier is positive where `lower` binds, and negative where `upper` does."""
-        has_lower, has_upper = np.isfinite(self.lower), np.isfinite(self.upper)
-        low = np.where(has_lower, self.lower, self.upper)
-        high = np.where(has_upper, self.upper, self.lower)
-        ends = np.where(has_upper, -np.inf, 0.0), np.where(has_lower, np.inf, 0.0)
-        return Terms.of(len(low), *ends, (low + high) / 2, (high - low) / 2)
 
     def sides(self) -> Iterator[tuple[str, int, Array, Array]]:
         """("lower" or "upper", its multiplier's sign, the rows that have it, their bounds)."""

@@ -17,7 +17,6 @@ import numpy as np
 from formulations.data import checks
 from formulations.errors import InputError
 from formulations.parametrised import Parametrised
-from formulations.terms import Terms
 from formulations.types import Array, cp
 
 
@@ -40,25 +39,16 @@ class DualTerm:
         """Whether the loss has a derivative everywhere, so that z alone gives a."""
         return self.entropy or self.quadratic > 0
 
-    def rows(self, sign: Array, offset: Any, C: float, weight: Array) -> Terms:
-        """The terms of rows with z = sign·(u − offset), each costing C·weight·ℓ(z)."""
-        live, cost = weight > 0, C * weight
-        if live.all():
-            ends = self.lower * cost, self.upper * cost
-        else:
-            cost = np.where(live, cost, 1.0)
-            ends = np.where(live, self.lower * cost, 0.0), np.where(live, self.upper * cost, 0.0)
-        first, second = sign * ends[0], sign * ends[1]
-        return Terms.of(
-            len(weight),
-            lower=np.minimum(first, second),
-            upper=np.maximum(first, second),
-            target=offset - sign * self.linear,
-            absolute=self.absolute,
-            quadratic=self.quadratic and self.quadratic / cost,
-            entropy=self.entropy and sign * cost * live,
-            weight=weight / (weight.sum() / max(live.sum(), 1) or 1.0),
-        )
+    def loss(self, z: Array) -> Array:
+        """The loss that this term implies: the largest −a·z − h(a), which may be ∞."""
+        pull = -self.linear - z
+        if self.entropy:
+            return np.asarray(np.logaddexp(0, pull) if self.upper == 1 else np.exp(pull - 1))
+        excess = pull - np.clip(pull, -self.absolute, self.absolute)
+        if self.quadratic:
+            a = np.clip(excess / self.quadratic, self.lower, self.upper)
+            return np.asarray(a * (excess - self.quadratic * a / 2))
+        return np.asarray(np.select([excess > 0, excess < 0], [self.upper, self.lower]) * excess)
 
     def reach(self, distance: float) -> float:
         """About the largest |a| within `distance` of the kink."""
@@ -312,11 +302,7 @@ def require_consistent(loss: Loss) -> None:
             f"loss: {term} is not supported. The range must hold 0 and h must be convex; "
             "entropy needs the range [0, 1] or [0, inf) and no absolute or quadratic part."
         )
-    one, zero = np.ones(1), np.zeros(1)
-    row = term.rows(one, 0.0, 1.0, one)
-    for at, stated in zip(z, loss(z), strict=True):
-        _, outside, implied, _ = row.measure(at * one, zero, zero)
-        implied = inf if outside[0] else implied
+    for at, stated, implied in zip(z, loss(z), term.loss(z), strict=True):
         if not np.isclose(implied, stated, rtol=1e-9, atol=1e-12):
             raise InputError(
                 f"loss: the dual term does not match the expression. At z = {at:g} the loss is "

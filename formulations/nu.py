@@ -8,8 +8,6 @@ f is a `Function` and K a `KernelMatrix` of the rows, and y holds their classes 
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -17,16 +15,13 @@ import numpy as np
 
 from formulations.data import checks
 from formulations.errors import InputError
-from formulations.family import CENTRE_BEYOND, Problem
 from formulations.losses import EpsilonInsensitive, Hinge
 from formulations.program.function import Function, KernelMatrix
 from formulations.program.given import given
 from formulations.program.margin_model import MarginModel, Parameters
 from formulations.program.program import Program
 from formulations.svr import svr_dual, svr_primal
-from formulations.terms import Terms
 from formulations.types import Array, cp
-from solvers.linalg.embedding import features_of
 
 
 def nu_margin_primal(f: Function, y: Any, nu: Any, N: Any) -> Program:
@@ -108,22 +103,16 @@ class _FreeMargin(NuModel):
     loss = Hinge(0.0)
 
     @cached_property
-    def unit(self) -> float:
+    def typical_margin(self) -> float:
         """No margin is given, so take what one typical multiplier does to f."""
         weight = self.data.weight
-        return float(weight @ features_of(self).diagonal / weight.sum() * self._capacity) or 1.0
+        return float(weight @ self.embedding.diagonal / weight.sum() * self.typical_alpha) or 1.0
 
     @property
-    def _capacity(self) -> float:
+    def typical_alpha(self) -> float:
         """The size that a typical α can reach."""
         weight = self.data.weight
         return min(float(weight.sum() / np.count_nonzero(weight)), self.budget)
-
-    def problem(self, *, split: bool = False) -> Problem:
-        """The unit is taken about the data's mean, where the intercept can take up an offset."""
-        problem = super().problem(split=split)
-        unit = problem.centred(CENTRE_BEYOND)[0].radius_squared * self._capacity
-        return replace(problem, unit=unit, capacity=self._capacity)
 
 
 def require_feasible_nu(nu: float, sizes: Array) -> None:
@@ -166,17 +155,6 @@ class NuMargin(_FreeMargin):
     def _check_data(self) -> None:
         require_feasible_nu(self.nu, np.bincount(self.data.y > 0, self.data.weight))
 
-    def data_rows(self, split: bool) -> tuple[Terms, Array, Array]:
-        classes = np.array([self.sign > 0, self.sign < 0], dtype=float)
-        return super().data_rows(False)[0], classes, np.array([0.5, -0.5]) * self.budget
-
-    def intercepts(self, b: Array) -> dict[str, float]:
-        return {"b": float(b[0] + b[1]) / 2, "rho": float(b[1] - b[0]) / 2}
-
-    def family_intercepts(self, named: Mapping[str, Any]) -> Array | None:
-        b, rho = named.get("b"), named.get("rho")
-        return None if b is None or rho is None else np.array([b - rho, b + rho])
-
 
 class OneClass(_FreeMargin):
     """minimise ½‖w‖² − νNρ + Σ weightᵢ·ξᵢ  subject to  w·φ(xᵢ) ≥ ρ − ξᵢ,  ξᵢ ≥ 0
@@ -203,18 +181,6 @@ class OneClass(_FreeMargin):
 
     def textbook_dual(self, K: KernelMatrix, y: Any, parameters: Parameters) -> Program:
         return one_class_dual(K, *self._nu_and_N())
-
-    def data_rows(self, split: bool) -> tuple[Terms, Array, Array]:
-        return *super().data_rows(False)[:2], np.array([self.budget])
-
-    def intercepts(self, b: Array) -> dict[str, float]:
-        return {"b": float(b[0]), "rho": -float(b[0])}
-
-
-def top_up(room: Array, unspent: float) -> Array:
-    """What to add to both α and α̂ of each row to spend the rest of ν-SVR's budget, if it fits."""
-    room = np.maximum(room, 0)
-    return np.asarray(room * (unspent / 2 / room.sum() if 0 < unspent / 2 <= room.sum() else 0.0))
 
 
 class NuRegression(NuModel):
@@ -243,26 +209,3 @@ class NuRegression(NuModel):
 
     def textbook_dual(self, K: KernelMatrix, y: Any, parameters: Parameters) -> Program:
         return nu_svr_dual(K, y, parameters["C"], *self._nu_and_N())
-
-    def topped_up(
-        self, beta: Any, halves: tuple[Array, Array] | None = None
-    ) -> tuple[Array, Array]:
-        """α and α̂, raised together until they spend the budget.
-
-        Where the tube closes (ε = 0) β alone may spend less, and a row then has both.
-        """
-        alpha, alpha_hat = halves or (np.maximum(-beta, 0), np.maximum(beta, 0))
-        unspent = self.budget - alpha.sum() - alpha_hat.sum()
-        extra = top_up(self.C * self.data.weight - np.maximum(alpha, alpha_hat), unspent)
-        return alpha + extra, alpha_hat + extra
-
-    def data_rows(self, split: bool) -> tuple[Terms, Array, Array]:
-        sides = np.repeat(np.eye(2), self.data.n, axis=1)
-        return super().data_rows(True)[0], sides, np.array([-0.5, 0.5]) * self.budget
-
-    def intercepts(self, b: Array) -> dict[str, float]:
-        return {"b": float(b[0] + b[1]) / 2, "epsilon": float(b[1] - b[0]) / 2}
-
-    def family_intercepts(self, named: Mapping[str, Any]) -> Array | None:
-        b, epsilon = named.get("b"), named.get("epsilon")
-        return None if b is None or epsilon is None else np.array([b - epsilon, b + epsilon])

@@ -13,7 +13,6 @@ import numpy as np
 
 from formulations.data import checks
 from formulations.errors import InputError
-from formulations.kernels.span import orthonormal
 from formulations.losses import Hinge
 from formulations.penalties import NO_PENALTY
 from formulations.program.function import Function, KernelMatrix
@@ -21,7 +20,6 @@ from formulations.program.given import given
 from formulations.program.margin_model import MarginModel, Parameters
 from formulations.program.program import Program
 from formulations.types import Array, cp
-from solvers.linalg.embedding import features_of
 
 
 def perceptron_primal(f: Function, y: Any, m: Any, margin: float = 1.0) -> Program:
@@ -91,8 +89,8 @@ class Perceptron(MarginModel):
     def row_weight(self) -> Array:
         return np.asarray(self.data.weight / self._class_sizes)
 
-    @cached_property
-    def unit(self) -> float:
+    @property
+    def typical_margin(self) -> float:
         return self.margin or 1.0
 
     def require_solvable(self) -> None:
@@ -101,17 +99,3 @@ class Perceptron(MarginModel):
                 "margin: at 0, w = 0 and b = 0 make the perceptron loss zero on any data, so the "
                 "optimum says nothing. Use margin=1, which only sets the scale."
             )
-        features, signed = features_of(self), self.data.y * self.row_weight
-        difference = features.combine(signed)
-        noise = self.row_weight @ features.rounding(difference)
-        if features.squared_norm(difference) > 4 * noise:
-            return
-        if not self.has_explicit_features:  # the rounding of K may hide a difference
-            rows = np.flatnonzero(signed)
-            span = orthonormal(features.take(rows).span())
-            if np.abs(span.T @ signed[rows]).max(initial=0) > 1e-12:
-                return
-        raise InputError(
-            "X: the two classes have the same mean, so w = 0 is optimal and separates "
-            "nothing. Use a kernel, or add features that tell the classes apart."
-        )

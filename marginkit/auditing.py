@@ -26,7 +26,9 @@ from formulations.soft_margin import SoftMargin
 from formulations.svr import EpsilonSVR, Regression
 from formulations.types import Array
 from marginkit.settings import configured_kernel
-from solvers.family.report import Answer, check
+from solvers.family.adapters import adapt
+from solvers.family.answer import Answer
+from solvers.family.report import check
 from solvers.linalg import matrices
 from solvers.linalg.embedding import features_of
 from solvers.linalg.threads import using_threads
@@ -74,8 +76,8 @@ def _judge(posed: Posed, tol: float) -> Certificate:
         if (best := error.solution) is None:
             raise
     answer = replace(Answer.of(best, model), w=posed.w, intercepts={"b": posed.b})
-    problem = model.problem()
-    certificate = check(model, problem, answer.point(model, problem), tol).certificate
+    adapter = adapt(model)
+    certificate = check(adapter, adapter.point(answer), tol).certificate
     if best.certificate.gap + best.certificate.rounding <= tol:
         return certificate
     note = "The optimum itself could not be found to tol, so the gap may overstate the excess."

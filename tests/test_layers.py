@@ -29,12 +29,11 @@ def test_imports_run_one_way(folder, forbidden):
 
 def test_the_checker_imports_no_solver():
     solvers = "solvers", "osqp", "ecos", "clarabel", "scipy.optimize"
-    outside = {
-        name
-        for _, name in imports("solvers/proof")
-        if not name.startswith(("solvers.proof", "solvers.linalg"))
-    }
-    assert [name for name in outside if name.startswith(solvers)] == []
+    statement = "solvers.family.problem", "solvers.family.terms"  # the problem, with no method
+    allowed = "solvers.proof", "solvers.linalg", *statement
+    used = {name for _, name in imports("solvers/proof")}
+    used |= {name for file, name in imports("solvers/family") if file in ("problem.py", "terms.py")}
+    assert [n for n in used if n.startswith(solvers) and not n.startswith(allowed)] == []
 
 
 def test_a_native_solve_loads_nothing_heavy():

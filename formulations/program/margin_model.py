@@ -8,12 +8,10 @@ from functools import cached_property
 from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
-import scipy.sparse as sp
 
-from formulations.constraints import Limits, as_constraints, resolve, weight_bounds
+from formulations.constraints import Limits, as_constraints, resolve
 from formulations.data import checks
 from formulations.errors import InputError
-from formulations.family import CENTRE_BEYOND, L1_ROWS, Problem, Rows
 from formulations.kernels.embedding import Embedding
 from formulations.kernels.standard import Precomputed
 from formulations.losses import DualTerm, Hinge, Loss
@@ -25,12 +23,7 @@ from formulations.program.model import Model
 from formulations.program.model_program import ModelProgram, new_parameters, parameterised
 from formulations.program.printing.display import Statement
 from formulations.program.program import Program
-from formulations.terms import Terms
 from formulations.types import Array, cp
-from solvers.linalg import matrices
-from solvers.linalg.blocks import total
-from solvers.linalg.embedding import design_of
-from solvers.linalg.features import Explicit, Features
 
 Parameters: TypeAlias = Mapping[str, Any]  # CVXPY parameters, by name
 
@@ -127,7 +120,7 @@ class MarginModel(Model):
     def resting_place(self) -> float:
         """The z that a primal gives to a row of weight 0."""
         margin = self.loss.margin if isinstance(self.loss, Hinge) else 0.0
-        return 0.0 if self.is_regression else 2 * max(self.unit, margin)
+        return 0.0 if self.is_regression else 2 * max(self.typical_margin, margin)
 
     def _z(self, f: Function, y: Any) -> Any:
         return f.values - y if self.is_regression else cp.multiply(y, f.values)
@@ -199,7 +192,7 @@ class MarginModel(Model):
             changes["loss"] = dataclasses.replace(self.loss, **in_loss)  # type: ignore[type-var]
         return self.replace(**changes) if changes else self
 
-    # The model as a member of the family.
+    # The model row by row.
 
     @property
     def is_regression(self) -> bool:
@@ -219,21 +212,10 @@ class MarginModel(Model):
         """Row i costs C times this."""
         return self.data.weight
 
-    @cached_property
-    def unit(self) -> float:
-        """The size of a typical f: the margin, or the spread of the targets."""
-        if not self.is_regression:
-            return 1.0
-        y, weight = self.data.y, self.data.weight
-        mass, first, size, _ = total(_moments, y, weight, 0.0)
-        spread = (total(_moments, y, weight, self.intercept * first / mass)[3] / mass) ** 0.5
-        size /= mass
-        bulk = _median_deviation(np.concatenate(total(_sampled, y, weight)), self.intercept)
-        spread = max(spread, bulk / 10)  # a heavy row pins f at one point, and no more
-        term = self.loss.dual()
-        if 0 < 10 * bulk < spread and term and term.reach(np.inf) < np.inf:
-            return 10 * bulk  # under a loss with a bounded slope, a wild target hardly moves f
-        return float(spread if spread > 1e-12 * size else size or 1.0)
+    @property
+    def typical_margin(self) -> float:
+        """About the y·f at which a classifier's margin lies."""
+        return 1.0
 
     @property
     def term(self) -> DualTerm:
@@ -243,97 +225,3 @@ class MarginModel(Model):
                 "term. Give the loss a dual() method."
             )
         return term
-
-    def data_rows(self, split: bool) -> tuple[Terms, Array, Array]:
-        """The data's terms, their columns of A, and the totals."""
-        terms = self.term.rows(self.sign, self.offset, self.C, self.row_weight)
-        terms = terms.split() if split else terms
-        lines = int(self.intercept)
-        return terms, np.ones((lines, len(terms.lower))), np.zeros(lines)
-
-    def intercepts(self, b: Array) -> dict[str, float]:
-        """The family's intercepts under the model's own names."""
-        return {"b": float(b[0]) if len(b) else 0.0}
-
-    def family_intercepts(self, named: Mapping[str, Any]) -> Array | None:
-        """The reverse, or None if some are not given."""
-        if not self.intercept:
-            return np.zeros(0)
-        return None if named.get("b") is None else np.array([named["b"]], dtype=float)
-
-    def problem(self, *, split: bool = False) -> Problem:
-        """The model in the family's form. With `split`, α and α̂ of a regression get a row each."""
-        terms, A, totals = self.data_rows(split)
-        features, n, count = design_of(self), self.data.n, len(terms.lower)
-        if count > n:
-            features = features.take(np.r_[:n, : features.n])
-        rows, sections = Rows(features, terms, A), dict[str, slice]()
-        if self.limits or self.penalty.l1:
-            rows, sections = self._with_extra_rows(rows)
-        weight = self.row_weight
-        typical = self.C * weight.sum() / np.count_nonzero(weight)
-        problem = Problem(
-            rows,
-            rows.features.size,
-            totals,
-            unit=self.unit,
-            ridge=self.penalty.ridge,
-            capacity=typical * self.term.reach(self.unit),
-            sections=sections,
-            bounds=weight_bounds(self.limits, self.data.d) if self.limits else None,
-        )
-        if sections:
-            self._stiffen_extra_rows(problem)
-        return problem
-
-    def _with_extra_rows(self, rows: Rows) -> tuple[Rows, dict[str, slice]]:
-        features, terms, A = rows
-        parts = {name: (part.terms(), part.on_values) for name, part in self.limits.items()}
-        if l1 := self.penalty.l1:
-            parts[L1_ROWS] = Terms.of(features.size, -l1, l1), False
-            features = Explicit(matrices.stack([features.matrix, sp.eye_array(features.size)]))
-        start = len(terms.lower)
-        sections, columns = {}, [A]
-        for name, (extra, has_intercept) in parts.items():
-            sections[name] = slice(start, start := start + len(extra.lower))
-            columns.append(np.full((len(A), len(extra.lower)), has_intercept / max(len(A), 1)))
-        stacked = Terms.stack([terms, *(extra for extra, _ in parts.values())])
-        return Rows(features, stacked, np.hstack(columns)), sections
-
-    def _stiffen_extra_rows(self, problem: Problem) -> None:
-        """Set their weights, by the sizes that the rows have once a solver has centred them."""
-        features, count = problem.centred(CENTRE_BEYOND)[0].rows.features, problem.data_rows.stop
-        weight, lengths = problem.rows.terms.weight, features.diagonal
-        # One such row may have to hold against all of the data, so it is as stiff as all of it.
-        mass = weight[:count] @ lengths[:count] or 1.0
-        weight[count:] = mass / np.where(lengths > 0, lengths, mass / count)[count:]
-        if self.penalty.l1:
-            weight[problem.sections[L1_ROWS]] = self._l1_weights(features, weight[:count])
-
-    def _l1_weights(self, features: Features, weight: Array) -> Array:
-        """Weights that smooth each |wⱼ| about as widely, in its effect on f, as the data's kinks.
-
-        Much narrower, and Newton's method would find the zeros of w one step at a time.
-        """
-        shares = np.pad(weight / weight.sum(), (0, features.n - len(weight)))
-        squares = matrices.combine_squares(features.matrix, shares)
-        scales, radius = np.sqrt(np.where(squares > 0, squares, 1.0)), squares.sum() ** 0.5 or 1.0
-        pull = self.C * self.term.reach(self.unit) / self.penalty.l1  # of a row, against the L1's
-        return np.asarray(scales / (pull if pull < np.inf else 1e3 / radius))
-
-
-def _sampled(y: Array, weight: Array) -> list[Array]:
-    present = y[weight > 0]
-    return [present[:: max(1, len(present) // 1024)]]
-
-
-def _median_deviation(y: Array, centred: bool) -> float:
-    """From the median, or else from 0, among the targets that differ from it."""
-    centre = np.median(y) if centred else 0.0
-    apart = np.abs(y - centre)
-    apart = apart[apart > 1e-12 * abs(centre)]
-    return float(np.median(apart)) if len(apart) else 0.0
-
-
-def _moments(y: Array, weight: Array, centre: float) -> tuple[Any, ...]:
-    return weight.sum(), weight @ y, weight @ np.abs(y), weight @ (y - centre) ** 2

@@ -16,6 +16,7 @@ from formulations.types import Array
 from marginkit.selection.parameters import CHECKS, OF_KERNEL, Cell, Tunable, at, describe, read_grid
 from solvers.backends.adapters import Backend
 from solvers.clock import Clock
+from solvers.family.adapters import adapt
 from solvers.family.solve import MarginSolve
 from solvers.linalg.gram import Gram
 from solvers.linalg.threads import using_threads
@@ -124,12 +125,13 @@ def follow(
             elif here.loss.dual() is None or here.is_distributed:
                 previous = solve(here, solver or "auto", tol, clock.time_left, previous, False)
             else:
-                problem = here.problem()
+                adapter = adapt(here)
+                problem = adapter.problem
                 if problem.has_kernel:
                     own = problem.rows.features.implicit()
                     # One instance all along, for its cached lines and its last product.
                     problem = problem.with_features(features or own.fresh(gram))
-                run = MarginSolve(here, search, problem)
+                run = MarginSolve(adapter.with_problem(problem), search)
                 previous = run.solve_model(solver, previous)
                 features = run.problem.rows.features
             yield cell, previous

@@ -6,38 +6,34 @@ solution, a block at a time.
 
 from __future__ import annotations
 
-import copy
 import operator
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from formulations.data import checks
-from formulations.data.dataset import Dataset
 from formulations.errors import InputError
-from formulations.family import Point, Problem, Rows
-from formulations.losses import Logistic
 from formulations.program.margin_model import MarginModel
 from formulations.program.program import Program
 from formulations.types import Array
 from solvers.clock import Clock
-from solvers.family.intercept import shift_intervals
-from solvers.family.report import Fit, b_interval, describe_rows
+from solvers.family.adapters import Adapter
+from solvers.family.problem import Point, Problem, Rows
+from solvers.family.report import check, solution_of
+from solvers.family.rows import RowSettings, loss_terms
 from solvers.family.solve import family_stake
 from solvers.linalg.blocks import each, total, view
 from solvers.linalg.embedding import shared_features
 from solvers.linalg.features import Features
 from solvers.native.engine import Native
 from solvers.native.systems import MOST_FEATURES
-from solvers.proof.caveats import qualified
 from solvers.proof.certificate import Certificate, Condition, objectives_apart
-from solvers.proof.duality import Checked, certify
+from solvers.proof.duality import Checked
 from solvers.proof.feasible import SUM_NOISE
-from solvers.proof.own_loss import with_own_loss
 from solvers.proof.representer import RepresenterCheck
-from solvers.results.predictor import Predictor
 from solvers.results.solution import MarginSolution
 from solvers.routes.base import Given, Route, Solver, model_of
 from solvers.search import Search
@@ -51,28 +47,26 @@ class ClusterRoute(Route):
     def solve(self, subject: Any, solver: Solver, search: Search, warm_start: Any) -> Any:
         if isinstance(subject, Program) or not isinstance(solver, Native | None):
             raise InputError('solver: only the native engine takes Dask arrays. Use solver="auto".')
-        model, engine, problem = subject, solver or Native(), _problem(subject)
+        model, engine, adapter = subject, solver or Native(), ClusterAdapter(subject)
+        problem = adapter.problem
         start = None if warm_start is None else _point(model, problem, warm_start)
         if start is not None:
-            start = start._replace(beta=each(_clipped, problem.bare, start.beta))
+            start = start._replace(beta=each(_clipped, problem.featureless, start.beta))
         for status, point in engine.candidates(problem, start, search):
-            checked = with_own_loss(model, certify(problem, point, search.tol))
-            certificate = qualified(model, checked.certificate)
-            build, stake = _builder(model, problem, checked), family_stake(problem, checked)
-            search.offer(engine.name, status, certificate, build, stake)
+            checked = check(adapter, point, search.tol)
+            build, stake = partial(_solution, adapter, checked), family_stake(problem, checked)
+            search.offer(engine.name, status, checked.certificate, build, stake)
             if search.over:
                 break
         return search.result()
 
     def check_kkt(self, subject: Any, given: Given, tol: float) -> Certificate:
-        model = model_of(subject)
-        problem = _problem(model)
-        checked = certify(problem, self._answer(subject, problem, given, tol), tol)
-        certificate = with_own_loss(model, checked).certificate
-        return _with_array(qualified(model, certificate))
+        adapter = ClusterAdapter(model_of(subject))
+        point = self._answer(subject, adapter.problem, given, tol)
+        return _with_array(check(adapter, point, tol).certificate)
 
     def check_representer(self, subject: Any, given: Given, tol: float) -> RepresenterCheck:
-        problem = _problem(model_of(subject))
+        problem = ClusterAdapter(model_of(subject)).problem
         w, _, beta = self._answer(subject, problem, given, tol)
         size = float(np.linalg.norm(w))
         if size == 0:  # then Φᵀβ must be rounding
@@ -110,47 +104,42 @@ class ClusterRoute(Route):
         }
 
 
-def _problem(model: MarginModel) -> Problem:
-    data, features = model.data, shared_features(model.embedding)
-    size = model.fitted_kernel.explicit().transform(np.zeros((1, data.d))).shape[1]
-    if size > MOST_FEATURES:
-        raise InputError(
-            f"X has {size:,} features, and on a cluster the limit is {MOST_FEATURES:,}, since "
-            "each step sums a matrix of that order. Use fewer, or a sparse matrix in memory."
+class ClusterAdapter(Adapter):
+    """A sum of losses, whose rows stay on the workers in blocks."""
+
+    def _problem(self) -> Problem:
+        model, data = self.model, self.model.data
+        size = model.fitted_kernel.explicit().transform(np.zeros((1, data.d))).shape[1]
+        if size > MOST_FEATURES:
+            raise InputError(
+                f"X has {size:,} features, and on a cluster the limit is {MOST_FEATURES:,}, since "
+                "each step sums a matrix of that order. Use fewer, or a sparse matrix in memory."
+            )
+        stored = each(_featureless_rows, self.settings, model.intercept, data.y, data.weight)
+        rows, unit = (
+            view(_with_features, stored, shared_features(model.embedding)),
+            self.settings.unit,
         )
-    bare = each(_bare_rows, _template(model), data.y, data.weight)
-    mass, live = total(_weight_sums, data.weight)
-    capacity = model.C * mass / live * model.term.reach(model.unit)
-    rows, totals = view(_with_features, bare, features), np.zeros(int(model.intercept))
-    return Problem(rows, size, totals, model.unit, capacity=capacity, stored_bare=bare)
+        return Problem(
+            rows, size, self._totals(), unit, capacity=self._capacity(), stored_featureless=stored
+        )
+
+    def columns(self, by_block: dict[str, Any]) -> dict[str, Any]:
+        """Each is a Dask array."""
+        arrays: dict[str, Any] = {}
+        for name, dtype in total(_dtypes, by_block)[0].items():
+            column: Any = view(operator.getitem, by_block, name)
+            arrays[name] = None if dtype is None else column.array(dtype)
+        return arrays
 
 
-def _template(model: MarginModel) -> MarginModel:
-    """The model without its rows, small enough to send to every worker."""
-    template, none = copy.copy(model), np.zeros(0)
-    data = Dataset(None, none, none, model.data.schema, none, model.data.classes)
-    kept = {"data": data, "unit": model.unit}
-    vars(template).update(dict.fromkeys(("embedding", "X", "y", "sample_weight")) | kept)
-    return template
-
-
-def _on_block(template: MarginModel, y: Array, weight: Array) -> MarginModel:
-    model = copy.copy(template)
-    vars(model)["data"] = replace(template.data, y=y, weight=weight)
-    return model
-
-
-def _bare_rows(template: MarginModel, y: Array, weight: Array) -> Rows:
+def _featureless_rows(settings: RowSettings, intercept: bool, y: Array, weight: Array) -> Rows:
     features: Any = None
-    return Rows(features, *_on_block(template, y, weight).data_rows(False)[:2])
+    return Rows(features, loss_terms(settings, y, weight), np.ones((int(intercept), len(y))))
 
 
-def _with_features(bare: Rows, features: Features) -> Rows:
-    return bare._replace(features=features)
-
-
-def _weight_sums(weight: Array) -> tuple[float, int]:
-    return weight.sum(), int(np.count_nonzero(weight))
+def _with_features(rows: Rows, features: Features) -> Rows:
+    return rows._replace(features=features)
 
 
 def _clipped(rows: Rows, beta: Array) -> Array:
@@ -180,51 +169,9 @@ def _with_array(certificate: Certificate) -> Certificate:
     return certificate if gaps is None else replace(certificate, row_gaps=gaps.array())
 
 
-def _builder(
-    model: MarginModel, problem: Problem, checked: Checked
-) -> Callable[[], MarginSolution]:
-    def build() -> MarginSolution:
-        """Per-row fields are Dask arrays, which stay on the workers."""
-        certificate, (w, intercepts, beta), u = checked
-        data, b = model.data, model.intercepts(intercepts)["b"]
-        described = view(_describe, _template(model), data.y, data.weight, problem.bare, beta, u)
-        fields: dict[str, Any] = {}
-        for name, dtype in total(_dtypes, described)[0].items():
-            column: Any = view(operator.getitem, described, name)
-            fields[name] = None if dtype is None else column.array(dtype)
-        ends = np.array(total(_intervals, problem.bare, u, beta))
-        intervals = np.column_stack([ends[..., 0].max(axis=0), ends[..., 1].min(axis=0)])
-        return MarginSolution(
-            title=model.title(),
-            task=model.task,
-            classes=model.classes,
-            is_logistic=isinstance(model.loss, Logistic),
-            model=model,
-            predictor=Predictor.of(model, w, b),
-            certificate=_with_array(qualified(model, certificate)),
-            objective=certificate.objective,
-            w=w,
-            w_norm=float(np.linalg.norm(w)),
-            b=b,
-            b_interval=b_interval(intervals, b),
-            extra_beta=np.zeros(0),
-            support=np.flatnonzero(model.sample_weight if model.term.entropy else fields["beta"]),
-            **fields,
-        )
-
-    return build
+def _solution(adapter: Adapter, checked: Checked) -> MarginSolution:
+    return solution_of(adapter, checked._replace(certificate=_with_array(checked.certificate)))
 
 
-def _describe(
-    template: MarginModel, y: Array, weight: Array, rows: Rows, beta: Array, u: Array
-) -> dict[str, Any]:
-    fit = Fit(np.zeros(0), 0.0, 0.0, u, beta, rows.terms.kinked & rows.terms.is_free(beta))
-    return describe_rows(_on_block(template, y, weight), fit) | {"f": u, "beta": beta}
-
-
-def _dtypes(described: dict[str, Any]) -> list[dict[str, Any]]:
-    return [{name: getattr(values, "dtype", None) for name, values in described.items()}]
-
-
-def _intervals(rows: Rows, u: Array, beta: Array) -> list[Array]:
-    return [shift_intervals(rows, u, beta)]
+def _dtypes(columns: dict[str, Any]) -> list[dict[str, Any]]:
+    return [{name: getattr(values, "dtype", None) for name, values in columns.items()}]

@@ -12,12 +12,12 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from formulations.family import L1_ROWS, Point, Problem
 from formulations.nu import NuMargin, OneClass
 from formulations.program.margin_model import MarginModel
-from formulations.terms import Terms
 from formulations.types import EPS, Array, Matrix
 from solvers.family.intercept import best_intercepts
+from solvers.family.problem import L1_ROWS, Point, Problem
+from solvers.family.terms import Terms
 from solvers.linalg import matrices
 from solvers.proof.feasible import SUM_NOISE, balanced
 

@@ -10,9 +10,9 @@ from __future__ import annotations
 import numpy as np
 
 from formulations.errors import InputError, NotSeparableError
-from formulations.family import Problem
 from formulations.program.margin_model import MarginModel
 from formulations.types import EPS, Array
+from solvers.family.problem import Problem
 from solvers.linalg import matrices
 
 MOST_ENTRIES = 2e7

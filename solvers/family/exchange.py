@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from formulations import losses
 from formulations.errors import InputError
-from formulations.family import L1_ROWS, Problem
-from formulations.nu import NuRegression
 from formulations.program.margin_model import MarginModel
 from formulations.program.model_program import ModelProgram
 from formulations.program.program import Program
 from formulations.types import Array, cp
-from solvers.family.report import Answer, folded
+from solvers.family.adapters import Adapter
+from solvers.family.answer import Answer
+from solvers.family.problem import L1_ROWS, Problem
+from solvers.family.report import edge_of
 from solvers.proof.duality import Checked
 from solvers.proof.evaluation import dense
 from solvers.results.solution import MarginSolution
@@ -64,19 +66,19 @@ def answer_of(
         w, intercepts = values["w"], values
         prices = {program.multipliers.get(name, name): dual for name, dual in duals.items()}
 
-    beta, halves = prices.get("beta"), None
+    beta, alphas = prices.get("beta"), None
     if "alpha_hat" in prices:
-        halves = prices["alpha"], prices["alpha_hat"]
-        beta = halves[1] - halves[0]
+        alphas = prices["alpha"], prices["alpha_hat"]
+        beta = alphas[1] - alphas[0]
     elif "alpha" in prices:
         beta = model.sign * prices["alpha"]
-    K, multipliers, near = program.kernel_matrix, signed_prices(model, prices), None
-    if beta is not None and model.penalty.ridge:
-        extra = [multipliers[name][limits.entries] for name, limits in model.limits.items()]
-        near = np.concatenate([beta, *extra])
-    if w is not None:
-        w = K.coefficients(w, near) if np.isfinite(w).all() else np.full(K.embedding.size, np.nan)
-    return Answer(w, beta, halves, intercepts, multipliers)
+    answer = Answer(None, beta, intercepts, signed_prices(model, prices), alphas)
+    if w is None:
+        return answer
+    K = program.kernel_matrix
+    near = answer.with_prices(model) if beta is not None and model.penalty.ridge else None
+    w = K.coefficients(w, near) if np.isfinite(w).all() else np.full(K.embedding.size, np.nan)
+    return replace(answer, w=w)
 
 
 def signed_prices(model: MarginModel, prices: Mapping[str, Any]) -> dict[str, Array]:
@@ -92,11 +94,12 @@ def signed_prices(model: MarginModel, prices: Mapping[str, Any]) -> dict[str, Ar
 
 
 def write(
-    program: ModelProgram, problem: Problem, checked: Checked, solution: MarginSolution
+    program: ModelProgram, adapter: Adapter, checked: Checked, solution: MarginSolution
 ) -> None:
     """Fill the Program's variables and multipliers. Any that are not ours are filled already."""
-    s, model, (w, _, beta) = solution, solution.model, checked.point
-    w = program.kernel_matrix.weights(folded(model, problem, w) if problem.has_kernel else w)
+    s, model, problem, beta = solution, adapter.model, adapter.problem, checked.point.beta
+    answer = adapter.answer(checked.point)
+    w = program.kernel_matrix.weights(answer.w)
     z = np.where(model.data.weight > 0, s.margins, model.resting_place)
     primal = {"w": w, "b": s.b, "xi": s.slack, "xi_hat": s.slack_hat, "z": z, **s.values}
     if "rho" in program.variables:  # a row of weight 0 meets a wide margin at no cost
@@ -104,9 +107,9 @@ def write(
 
     dual: dict[str, Any] = {"alpha": s.alpha, "alpha_hat": s.alpha_hat}
     dual |= {"mu": s.mu, "mu_hat": s.mu_hat}
-    dual["beta"] = folded(model, problem, beta)[: model.data.n]
-    if isinstance(model, NuRegression):
-        cost, (alpha, hat) = model.C * model.data.weight, model.topped_up(dual["beta"])
+    dual["beta"] = answer.beta
+    if alphas := adapter.alphas(answer):
+        cost, (alpha, hat) = model.C * model.data.weight, alphas
         dual |= {"alpha": alpha, "alpha_hat": hat, "mu": cost - alpha, "mu_hat": cost - hat}
     if L1_ROWS in problem.sections:
         dual["lambda"] = beta[problem.sections[L1_ROWS]]
@@ -164,9 +167,9 @@ def _bound_multipliers(
     pull, curve = ((terms.target - checked.u) * (terms.entropy == 0))[:n], terms.quadratic[:n]
     slopes = {"": model.sign * (pull - curve * dual["beta"])}
     if "alpha_hat" in dual:
-        width, epsilon = terms.absolute[:n], s.values.get("epsilon", 0.0)
-        slopes[""] = -pull - width - curve * dual["alpha"]
-        slopes["_hat"] = pull - width - 2 * epsilon - curve * dual["alpha_hat"]
+        pull, epsilon = terms.target[:n] - s.f, edge_of(model, s.values)
+        slopes[""] = -pull - epsilon - curve * dual["alpha"]
+        slopes["_hat"] = pull - epsilon - curve * dual["alpha_hat"]
     duals, present = {}, model.data.weight > 0
     for suffix, slope in slopes.items():
         duals[f"lower{suffix}"] = np.maximum(-slope, 0) * present

@@ -6,8 +6,9 @@ import math
 
 import numpy as np
 
-from formulations.family import Problem, Rows
 from formulations.types import Array
+from solvers.family.problem import Problem, Rows
+from solvers.linalg.blocks import total
 
 
 def shift_intervals(rows: Rows, u: Array, beta: Array) -> Array:
@@ -23,6 +24,20 @@ def shift_intervals(rows: Rows, u: Array, beta: Array) -> Array:
             share = line[used]
             intervals[k] = (least[used] / share).max(), (greatest[used] / share).min()
     return intervals
+
+
+def b_interval(rows: Rows, u: Array, beta: Array, b: float) -> tuple[float, float]:
+    """The values of the model's b that are as good as this one. The rows may be in blocks."""
+    by_block = np.array(total(_listed_intervals, rows, u, beta))
+    if by_block.size == 0:
+        return b, b
+    low, high = by_block[..., 0].max(axis=0), by_block[..., 1].min(axis=0)
+    low, high = np.where(low < high, [low, high], 0).mean(axis=1)
+    return b + min(float(low), 0.0), b + max(float(high), 0.0)
+
+
+def _listed_intervals(rows: Rows, u: Array, beta: Array) -> list[Array]:
+    return [shift_intervals(rows, u, beta)]
 
 
 def central_intercepts(rows: Rows, u: Array, beta: Array) -> Array:

@@ -11,11 +11,10 @@ import math
 import numpy as np
 import scipy.sparse as sp
 
-from formulations.family import L1_ROWS, Point, Problem
-from formulations.nu import top_up
 from formulations.types import EPS, Array
 from solvers.clock import Clock, OutOfTimeError
 from solvers.family.intercept import central_intercepts
+from solvers.family.problem import L1_ROWS, Point, Problem
 from solvers.native.systems import Systems
 from solvers.proof.feasible import balanced
 
@@ -72,24 +71,6 @@ def snapped_to_bounds(problem: Problem, point: Point) -> Point:
     return point._replace(beta=balanced(problem, np.where(rate > 0, beta, response)))
 
 
-def untangled(problem: Problem, beta: Array) -> Array:
-    """Coefficients under a kernel with the same f, whose twin rows are clear of their bounds.
-
-    ν-SVR has a row for α and one for α̂ at each point. Once ε is 0 only their difference counts,
-    so they drift, and clipping one alone would change f. The unspent budget is spread evenly.
-    """
-    _, terms, A = problem.rows
-    features = problem.rows.features.implicit()
-    n = len(beta[problem.data_rows]) // 2
-    if len(A) != 2 or not np.array_equal(features.points[:n], features.points[n : 2 * n]):
-        return beta
-    net = beta[:n] + beta[n : 2 * n]
-    beta = terms.clip(np.concatenate([net, net, beta[2 * n :]]))
-    extra = top_up(terms.upper[n : 2 * n] - np.abs(net), (problem.totals - A @ beta) @ [-1, 1])
-    beta[: 2 * n] += np.concatenate([-extra, extra])
-    return beta
-
-
 def _size(problem: Problem, beta: Array) -> float:
     return max(float((np.abs(beta) * problem.rows.terms.softness).max()), problem.beta_unit)
 
@@ -132,9 +113,9 @@ def _clearance(problem: Problem, point: Point, beta: Array) -> Array:
     """How far past its kink to aim a row whose loss is so steep that rounding would cost."""
     terms, noise = problem.rows.terms, problem.rows.noise(point.w, point.b)
     steepness = np.where(beta > 0, terms.upper, -terms.lower)
-    stake = np.abs(beta).sum() * problem.unit
+    objective_size = np.abs(beta).sum() * problem.unit
     with np.errstate(invalid="ignore"):
-        costly = terms.kinked & ~terms.hard & (steepness * noise > 1e-11 * stake)
+        costly = terms.kinked & ~terms.hard & (steepness * noise > 1e-11 * objective_size)
     return np.asarray(4 * noise * np.sign(beta) * (costly & (np.abs(beta) < steepness / 8)))
 
 
@@ -148,7 +129,7 @@ def _snapped(problem: Problem, beta: Array, size: float) -> Array:
     return beta
 
 
-def settled(problem: Problem, point: Point) -> Point:
+def finalised(problem: Problem, point: Point) -> Point:
     """The point in its final form: w exactly within its bounds, and b central if it is free."""
     rows, terms = problem.rows, problem.rows.terms
     w, b, beta = point

@@ -4,26 +4,26 @@ from __future__ import annotations
 
 import contextlib
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from formulations.data import checks
 from formulations.errors import InputError, NotCertifiedError
-from formulations.family import L1_ROWS, Point, Problem
 from formulations.kernels.standard import Polynomial
-from formulations.nu import NuModel, NuRegression
 from formulations.program.margin_model import MarginModel
 from formulations.program.model_program import ModelProgram
 from formulations.types import Array
 from solvers.clock import Clock
 from solvers.family import exchange
+from solvers.family.adapters import Adapter, adapt
+from solvers.family.answer import Answer, signed
+from solvers.family.problem import L1_ROWS, Problem
 from solvers.family.program_conditions import multiplier_condition, slack_condition
-from solvers.family.report import Answer, check, solution_of
+from solvers.family.report import check, solution_of
 from solvers.family.solve import MarginSolve
-from solvers.linalg.embedding import design_of, features_of
+from solvers.linalg.embedding import design_of
 from solvers.native.engine import Native
 from solvers.proof.certificate import Certificate, Condition, objectives_apart
 from solvers.proof.duality import CENTRE_BEYOND
@@ -43,7 +43,7 @@ class MarginRoute(Route):
 
     def solve(self, subject: Any, solver: Solver, search: Search, warm_start: Any) -> Any:
         model = model_of(subject)
-        run = MarginSolve(model, search)
+        run = MarginSolve(adapt(model), search)
         if isinstance(subject, ModelProgram):
             assert not isinstance(solver, Native)
             return run.solve_program(subject, solver)
@@ -61,17 +61,19 @@ class MarginRoute(Route):
     def check_kkt(self, subject: Any, given: Given, tol: float) -> Certificate:
         model = model_of(subject)
         for reading in _readings(subject, model, given):
-            answer = _completed(model, reading, tol)
-            certificate = check(model, *_as_point(model, answer), tol).certificate
+            adapter, answer = _completed(model, reading, tol)
+            certificate = check(adapter, adapter.point(answer), tol).certificate
             if not certificate.ok:
                 break
         if not isinstance(subject, ModelProgram):
             return certificate
         conditions = dict(certificate.conditions)
         if subject.variables.keys() & {"xi", "z"}:
-            conditions["slacks"] = slack_condition(subject, model, certificate)
+            conditions["slacks"] = slack_condition(subject, adapter, certificate)
         if certificate.ok:  # other multipliers can only be derived from a right answer
-            conditions["multipliers"] = multiplier_condition(subject, model, answer, certificate)
+            conditions["multipliers"] = multiplier_condition(
+                subject, adapt(model), answer, certificate
+            )
         return replace(certificate, conditions=conditions)
 
     def check_representer(self, subject: Any, given: Given, tol: float) -> RepresenterCheck:
@@ -84,7 +86,8 @@ class MarginRoute(Route):
         answer = _answer(subject, model, given)
         if answer.w is not None and (answer.beta is None or model.penalty.l1):
             return check_span(model, answer.w, tol)
-        problem, point = _as_point(model, _completed(model, answer, tol))
+        adapter, answer = _completed(model, answer, tol)
+        problem, point = adapter.problem, adapter.point(answer)
         return _measure(problem, point.w, None if model.penalty.l1 else point.beta, tol)
 
     def both_sides(self, model: Any, solve: Callable[..., Any], solver: Any) -> tuple[Any, Any]:
@@ -94,7 +97,7 @@ class MarginRoute(Route):
     def differences(self, first: Any, second: Any, tol: float) -> dict[str, Condition]:
         """What two answers within `tol` of one optimum must share, with ‖w − w*‖² ≤ 2(P − D)."""
         model = first.model or second.model
-        problem = model.problem()
+        problem = adapt(model).problem
         ours, theirs = first.certificate, second.certificate
         differences = {"objective": objectives_apart(ours, theirs, tol)}
         scale = max(abs(ours.objective), abs(theirs.objective))
@@ -119,8 +122,8 @@ class MarginRoute(Route):
 
 def judged(model: MarginModel, given: Given, tol: float) -> MarginSolution:
     """Anybody's answer as a solution, whose certificate may well fail."""
-    problem, point = _as_point(model, _completed(model, read_answer(given, model), tol))
-    solution = solution_of(model, problem, check(model, problem, point, tol))
+    adapter, answer = _completed(model, read_answer(given, model), tol)
+    solution = solution_of(adapter, check(adapter, adapter.point(answer), tol))
     return replace(solution, solver="the caller")
 
 
@@ -170,95 +173,34 @@ def _readings(subject: Any, model: MarginModel, given: Given) -> Iterator[Answer
     """The subject's answer. A solution holds α and β, and if they disagree, both are judged."""
     yield (answer := _answer(subject, model, given))
     if isinstance(subject, MarginSolution) and isinstance(subject.beta, np.ndarray):
-        alpha, twin = subject.alpha, subject.alpha_hat
-        implied = model.sign * alpha if twin is None else twin - alpha
+        implied = signed(subject, model)
         if model.penalty.ridge and not np.array_equal(implied, subject.beta):
             yield replace(answer, beta=subject.beta if model.has_explicit_features else implied)
 
 
 def read_answer(given: Given, model: MarginModel) -> Answer:
-    def by_row(name: str, values: Any) -> Array:
-        return checks.vector(name, values, model.data.n, finite=False)
-
-    beta, halves, w = None, None, None
-    if given.beta is not None and given.alpha is not None:
-        raise InputError("Give alpha= or beta=, not both.")
-    if (given.alpha_hat is not None) != (model.is_regression and given.alpha is not None):
-        raise InputError("alpha_hat goes with alpha, for a regression only: β = alpha_hat − alpha.")
-    if given.alpha_hat is not None:
-        halves = by_row("alpha", given.alpha), by_row("alpha_hat", given.alpha_hat)
-        beta = halves[1] - halves[0]
-    elif given.alpha is not None:
-        beta = model.sign * by_row("alpha", given.alpha)
-    elif given.beta is not None:
-        beta = by_row("beta", given.beta)
-    if given.w is not None:
-        if not model.has_explicit_features:
-            raise InputError("w: under this kernel w cannot be written down. Give beta=.")
-        size, values = features_of(model).size, np.ravel(given.w)
-        w = checks.vector("w", values, size, "there are {} features", finite=False)
-    elif beta is None:
-        raise InputError("There is no answer to check. Give alpha=, beta= or w=.")
-    elif not model.penalty.ridge:
-        if model.has_explicit_features:
-            raise InputError("w is needed: with no L2 penalty the multipliers do not give it.")
-        if given.beta is None:
-            raise InputError("beta is needed: with no L2 penalty alpha does not give f.")
-        w, beta = np.r_[beta, np.zeros(design_of(model).n - len(beta))], None
-    return Answer(w, beta, halves, {"b": _intercept(given, model)}, _prices(given, model))
+    return Answer.read({k: v for k, v in given._asdict().items() if v is not None}, model)
 
 
-def _intercept(given: Given, model: MarginModel) -> float | None:
-    if given.b is None:
-        return None
-    b = float(checks.vector("b", np.ravel(given.b), 1, "there is {} intercept", finite=False)[0])
-    if b != 0 and not model.intercept:
-        raise InputError(f"b is {b:g}, but the model has intercept=False. Leave b out.")
-    return b
-
-
-def _prices(given: Given, model: MarginModel) -> dict[str, Array]:
-    if not isinstance(given.multipliers, Mapping | None):
-        raise InputError("multipliers must map each constraint's name to its shadow prices.")
-    prices = {}
-    for name, values in (given.multipliers or {}).items():
-        if name not in model.limits:
-            raise InputError(f"multipliers: {name!r} is not among {list(model.limits)}.")
-        size, counted = model.limits[name].size, "the constraint has {} entries"
-        prices[name] = checks.vector(name, np.ravel(values), size, counted, finite=False)
-        for entry in np.setdiff1d(np.flatnonzero(prices[name]), model.limits[name].entries):
-            raise InputError(f"multipliers: entry {entry} of {name!r} has no bound. Give it 0.")
-    return prices
-
-
-def _completed(model: MarginModel, answer: Answer, tol: float) -> Answer:
-    """The answer, with any missing multipliers taken from a solve of our own."""
-    # A ν form's two intercepts can be found one at a time, unless a constraint on f joins them.
-    joined = isinstance(model, NuModel) and any(part.on_values for part in model.limits.values())
-    joined = joined and model.family_intercepts(answer.intercepts) is None
-    if joined or answer.beta is None or answer.multipliers.keys() != model.limits.keys():
+def _completed(model: MarginModel, answer: Answer, tol: float) -> tuple[Adapter, Answer]:
+    """The answer, with any missing multipliers from a solve of our own, and its adapter."""
+    adapter = adapt(model, split=answer.alphas is not None)
+    lacks_intercepts = adapter.lacks_intercepts(answer)
+    if lacks_intercepts or answer.beta is None or answer.multipliers.keys() != model.limits.keys():
         ours = Answer.of(_best_solution(model, tol), model)
         beta = ours.beta if answer.beta is None else answer.beta
         answer = replace(answer, beta=beta, multipliers={**ours.multipliers, **answer.multipliers})
-        if joined:
+        if lacks_intercepts:
             known = {name: v for name, v in answer.intercepts.items() if v is not None}
             answer = replace(answer, intercepts={**ours.intercepts, **known})
-    if isinstance(model, NuRegression):
-        answer = replace(answer, halves=model.topped_up(answer.beta, answer.halves))
-    return answer
-
-
-def _as_point(model: MarginModel, answer: Answer) -> tuple[Problem, Point]:
-    problem = model.problem(split=answer.halves is not None)
-    point = answer.point(model, problem)
-    if len(point.b) == 2 and answer.intercepts.get("b") is not None:
-        point = point._replace(b=point.b + answer.intercepts["b"] - point.b.mean())
-    return problem, point
+    return adapter, replace(answer, alphas=adapter.alphas(answer))
 
 
 def _best_solution(model: MarginModel, tol: float) -> MarginSolution:
     try:
-        solution = MarginSolve(model, Search(min(tol / 100, 1e-8), Clock())).solve_model(None, None)
+        solution = MarginSolve(adapt(model), Search(min(tol / 100, 1e-8), Clock())).solve_model(
+            None, None
+        )
     except NotCertifiedError as error:
         if error.solution is None:
             raise

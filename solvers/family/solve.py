@@ -11,8 +11,6 @@ from typing import Any
 import numpy as np
 
 from formulations.errors import InputError, NotCertifiedError
-from formulations.family import Point, Problem, Rows
-from formulations.program.margin_model import MarginModel
 from formulations.program.model_program import ModelProgram
 from formulations.program.size import require_room
 from formulations.types import EPS, Array
@@ -20,10 +18,13 @@ from solvers.backends.adapters import Backend
 from solvers.backends.attempts import fastest_first, trials
 from solvers.backends.gram import with_gram
 from solvers.family import exchange
+from solvers.family.adapters import Adapter
+from solvers.family.answer import Answer
 from solvers.family.constant import Constant
 from solvers.family.contradiction import refute, refute_constraints
-from solvers.family.polish import polish, settled, snapped_to_bounds
-from solvers.family.report import Answer, check, folded, solution_of
+from solvers.family.polish import finalised, polish, snapped_to_bounds
+from solvers.family.problem import Point, Problem, Rows
+from solvers.family.report import check, solution_of
 from solvers.family.steep import cleared
 from solvers.family.warm_start import starting_point
 from solvers.linalg.blocks import view
@@ -45,9 +46,10 @@ LOST_MARGIN = (
 class MarginSolve:
     """One solve of one model."""
 
-    def __init__(self, model: MarginModel, search: Search, problem: Problem | None = None) -> None:
-        model.require_solvable()
-        self.model, self.search, self.problem = model, search, problem or model.problem()
+    def __init__(self, adapter: Adapter, search: Search) -> None:
+        self.model = model = adapter.model
+        adapter.require_solvable()
+        self.adapter, self.problem, self.search = adapter, adapter.problem, search
         self.checked: Checked | None = None
         self._refuted, self._bound = False, -math.inf  # the highest that any answer proved
         _require_range(self.problem)
@@ -88,7 +90,7 @@ class MarginSolve:
         assert self.checked is not None
         if values:  # a loss may have variables of its own, which only a back end can fill
             exchange.fill(program, values, duals, solution.objective)
-        exchange.write(program, self.problem, self.checked, solution)
+        exchange.write(program, self.adapter, self.checked, solution)
         objective = solution.certificate.bound if program.form == "dual" else solution.objective
         objective = 1 / solution.w_norm if program.form == "geometric" else objective
         return replace(
@@ -101,8 +103,10 @@ class MarginSolve:
     def _natively(self, engine: Native, warm_start: Any) -> None:
         problem = engine.prepared(self.problem)
         if problem.has_kernel:  # the checker reads past a cache, but would read a copy of X
-            self.problem = problem
-        start = None if warm_start is None else starting_point(self.model, problem, warm_start)
+            self.adapter, self.problem = self.adapter.with_problem(problem), problem
+        start = None
+        if warm_start is not None:
+            start = starting_point(self.adapter.with_problem(problem), warm_start)
         try:
             with np.errstate(all="ignore"):  # an overflow spoils an answer, and the checker sees it
                 for status, point in engine.candidates(problem, start, self.search):
@@ -137,12 +141,12 @@ class MarginSolve:
         return values, duals
 
     def _point(self, answer: Answer) -> Point:
-        model, problem = self.model, self.problem
+        adapter, problem = self.adapter, self.problem
         if answer.beta is None:  # a smooth loss: the multipliers are its derivative
-            w, b, zeros = answer.point(model, problem, np.zeros(problem.rows.features.n))
+            w, b, zeros = adapter.point(answer, np.zeros(problem.rows.features.n))
             beta = problem.rows.terms.respond(problem.rows.values(w, b), zeros, 1e100)[0]
-            answer = replace(answer, beta=folded(model, problem, beta)[: model.data.n])
-        return answer.point(model, problem)
+            answer = replace(answer, beta=adapter.by_row(beta))
+        return adapter.point(answer)
 
     def _polish_and_offer(self, solver: str, status: str, point: Point) -> None:
         if all(np.isfinite(part).all() for part in point):
@@ -154,17 +158,17 @@ class MarginSolve:
 
     def _offer(self, solver: str, status: str, point: Point) -> bool:
         """Check a point. True if it ends the search."""
-        model, problem, search = self.model, self.problem, self.search
-        checked = check(model, problem, settled(problem, point), search.tol)
+        adapter, problem, search = self.adapter, self.problem, self.search
+        checked = check(adapter, finalised(problem, point), search.tol)
         if not checked.certificate.ok and (moved := cleared(problem, checked.point, checked.u)):
-            checked = min(checked, check(model, problem, moved, search.tol), key=_rank)
+            checked = min(checked, check(adapter, moved, search.tol), key=_rank)
         stake = family_stake(problem, checked)
         self._bound = max(self._bound, checked.certificate.bound)
         if self._may_be_constant(checked, stake) and not search.clock.expired:
             constant = self._constant.proven_near(point.beta)
-            if constant and (proven := check(model, problem, constant, search.tol)).certificate.ok:
+            if constant and (proven := check(adapter, constant, search.tol)).certificate.ok:
                 checked, stake, status = proven, math.inf, f"{status}, constant"
-        build = partial(solution_of, model, problem, checked)
+        build = partial(solution_of, adapter, checked)
         finished = search.offer(solver, status, checked.certificate, build, stake)
         if search.best and search.best[0] is checked.certificate:
             self.checked = checked
@@ -239,7 +243,7 @@ def _rank(checked: Checked) -> tuple[bool, float]:
 def family_stake(problem: Problem, checked: Checked) -> float:
     """What w decides of the objective: its penalty, and its part in the data's rows."""
     (w, b, beta), data = checked.point, problem.data_rows
-    values = view(_without_intercepts, problem.bare, checked.u, b, data)
+    values = view(_without_intercepts, problem.featureless, checked.u, b, data)
     stake = stake_of(view(operator.getitem, beta, data), values)
     if budget := problem.totals.sum():
         # One class: most of ‖w‖² may be common to all rows, and only their order decides.

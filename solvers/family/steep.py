@@ -8,9 +8,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from formulations.family import Point, Problem
-from formulations.terms import LOWER, UPPER, Terms
 from formulations.types import Array
+from solvers.family.problem import Point, Problem
+from solvers.family.terms import LOWER, UPPER, Terms
 
 STEEP = 10.0  # a bound on β, over Σ|β|: from 1 up, moving all of f is cheaper than the row's loss
 CLEARANCE = 4.0  # roundings of u

@@ -8,8 +8,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from formulations.terms import fill_slopes
 from formulations.types import Array
+from solvers.family.terms import fill_slopes
 from solvers.linalg.compiler import compiled_in_order
 from solvers.native.smo import smo
 

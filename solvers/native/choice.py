@@ -17,10 +17,10 @@ import math
 from collections.abc import Iterator
 from functools import partial
 
-from formulations.family import Point, Problem, Rows
 from formulations.types import Array
 from solvers.clock import Clock
-from solvers.family.polish import polish, untangled
+from solvers.family.polish import polish
+from solvers.family.problem import Point, Problem, Rows
 from solvers.linalg import matrices
 from solvers.linalg.stored import CACHE_ABOVE
 from solvers.native import coordinate, newton, working_set
@@ -163,7 +163,7 @@ def _by_newton(problem: Problem, start: Point | None, search: Search, memory: fl
     for point, converged, exhausted in newton.answers(problem, start, search.tol, clock, memory):
         search.exhausted, note = exhausted, f"Newton, {clock.steps - earlier} steps"
         if problem.has_kernel:
-            point = Point(untangled(problem, point.w), point.b, untangled(problem, point.beta))
+            point = Point(problem.canonical(point.w), point.b, problem.canonical(point.beta))
         if isinstance(problem.rows, Rows) and converged:
             # Under a kernel or with no ridge, Φᵀβ must be right to the last digit.
             delicate = problem.has_kernel or not problem.ridge

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from formulations.family import Point, Problem, Rows
-from formulations.terms import TARGET, Terms
+from solvers.family.problem import Point, Problem, Rows
+from solvers.family.terms import TARGET, Terms
 
 FAR = 100.0  # units from the median, beyond which a target is clipped
 UNIT_ERROR = 1e3  # by which a ν form's unit may be too large

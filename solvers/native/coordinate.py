@@ -12,10 +12,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from formulations.family import Point, Problem
-from formulations.terms import ABSOLUTE, ENTROPY, LOWER, QUADRATIC, TARGET, UPPER, WEIGHT
 from formulations.types import Array
 from solvers.clock import Clock
+from solvers.family.problem import Point, Problem
+from solvers.family.terms import ABSOLUTE, ENTROPY, LOWER, QUADRATIC, TARGET, UPPER, WEIGHT
 from solvers.linalg import matrices
 from solvers.linalg.compiler import compiled_in_order, prefetch
 from solvers.native.progress import Progress, TooSlow

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from formulations.family import Problem, Rows
 from formulations.types import EPS, Array
 from solvers.clock import OutOfTimeError
+from solvers.family.problem import Problem, Rows
 from solvers.linalg.blocks import each, total, view
 from solvers.native import newton_rows as on_rows
 from solvers.native.newton_rows import State
@@ -33,7 +33,7 @@ class Subproblem(NamedTuple):
     problem: Problem
     systems: Systems
     rows: Rows
-    bare: Rows  # see `Problem.bare`
+    bare: Rows  # see `Problem.featureless`
     sigma: float
     smooth: bool  # the loss has no kinks, so a Hessian stays useful for several steps
     trust_radius: float = math.inf  # the root mean square by which one step may move u

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from formulations.family import Problem
-from formulations.terms import Terms
 from formulations.types import Array
 from solvers.clock import Clock
+from solvers.family.problem import Problem
+from solvers.family.terms import Terms
 from solvers.linalg.features import Implicit
 from solvers.native.blocks import violations
 from solvers.native.progress import TooSlow

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 from formulations.data import checks
 from formulations.errors import InputError
-from formulations.family import CENTRE_BEYOND, Point, Problem
 from formulations.types import Array
+from solvers.family.problem import CENTRE_BEYOND, Point, Problem
 from solvers.native import choice
 from solvers.native.conditioning import (
     about_median_target,

@@ -9,8 +9,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from formulations.terms import LOWER, UPPER
 from formulations.types import Array
+from solvers.family.terms import LOWER, UPPER
 from solvers.linalg.compiler import compiled_in_order, inlined
 from solvers.linalg.stored import Store, Stored, fill
 from solvers.native.blocks import group_count, most_violating, solve_block, violations

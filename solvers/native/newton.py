@@ -17,9 +17,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from formulations.family import Point, Problem
 from formulations.types import Array
 from solvers.clock import Clock
+from solvers.family.problem import Point, Problem
 from solvers.linalg.blocks import each, total, view
 from solvers.native import newton_rows as on_rows
 from solvers.native.descent import Descent, Goal, Subproblem, along, minimised
@@ -114,13 +114,15 @@ def _cold_start(setting: Setting) -> Iterate:
         return _start_from_sample(setting)
     problem = setting.problem
     w, b = np.zeros(problem.size), np.zeros(len(problem.totals))
-    return _start(setting, Point(w, b, each(on_rows.zeros, problem.bare)), setting.first_sigma)
+    return _start(
+        setting, Point(w, b, each(on_rows.zeros, problem.featureless)), setting.first_sigma
+    )
 
 
 def _warm_start(setting: Setting, point: Point) -> Iterate:
     """Smooth over a few times the distance by which the point misses being optimal."""
     problem, unit = setting.problem, setting.problem.unit
-    beta_sum, beta_squares = total(on_rows.beta_sums, problem.bare, point.beta)
+    beta_sum, beta_squares = total(on_rows.beta_sums, problem.featureless, point.beta)
     if not beta_squares:
         return _start(setting, point, setting.first_sigma)
     squares, count = total(on_rows.misfit, problem.rows, *point)
@@ -137,7 +139,9 @@ def _start_from_sample(setting: Setting) -> Iterate:
         for name, part in problem.sections.items()
     }
     capacity = problem.capacity * SAMPLE_SHARE
-    small = replace(problem, rows=rows, capacity=capacity, sections=sections, stored_bare=None)
+    small = replace(
+        problem, rows=rows, capacity=capacity, sections=sections, stored_featureless=None
+    )
     sample = Setting.of(small, systems.memory, systems.clock)
     now, error = _cold_start(sample), 2 * math.sqrt(problem.size / sample.n) * problem.unit
     for _ in range(12):
@@ -145,7 +149,7 @@ def _start_from_sample(setting: Setting) -> Iterate:
         if gap < 1e-4 or now.width < error:
             break
     sigma = now.sigma / SAMPLE_SHARE / GROWTH
-    centre = each(on_rows.middles, problem.bare, sigma * now.width * GROWTH)
+    centre = each(on_rows.middles, problem.featureless, sigma * now.width * GROWTH)
     start = _start(setting, Point(now.w, now.b, centre), sigma, 3 * error)
     return start._replace(hessian=now.hessian)
 
@@ -165,7 +169,7 @@ def _round(
         now, _ = _measured(problem, now, before)
         now, left = _widened_until_quick(setting, now, goal(now, False))
     else:
-        now = now._replace(state=each(on_rows.recentred, problem.bare, now.state, now.sigma))
+        now = now._replace(state=each(on_rows.recentred, problem.featureless, now.state, now.sigma))
     if left is None:
         now, left = _screened(setting, now, goal(now, stationary and setting.smooth))
     now, summary = _measured(problem, now, before)
@@ -202,7 +206,7 @@ def _widened_until_quick(
 
 
 def _measured(problem: Problem, now: Iterate, before: State) -> tuple[Iterate, Summary]:
-    summary = total(on_rows.summary, problem.bare, now.state, before, now.beta_sum)
+    summary = total(on_rows.summary, problem.featureless, now.state, before, now.beta_sum)
     penalty = problem.ridge * problem.squared_norm(now.w) / 2
     objective = penalty + float(problem.totals @ now.b) + summary.loss
     return now._replace(objective=objective, beta_sum=summary.beta_sum or math.inf), summary
@@ -215,14 +219,14 @@ def _screened(setting: Setting, now: Iterate, goal: Goal) -> tuple[Iterate, floa
     """
     problem, clock, keep = setting.problem, setting.systems.clock, None
     whole = Subproblem(
-        problem, setting.systems, problem.rows, problem.bare, now.sigma, setting.smooth
+        problem, setting.systems, problem.rows, problem.featureless, now.sigma, setting.smooth
     )
     screening = now.radius < math.inf and setting.n > FEWEST_SCREENED and not setting.smooth
     while True:
         combination, sums = total(on_rows.gradient_sums, problem.rows, now.state)
         g_w, g_b = problem.ridge * now.w - combination, problem.totals - sums
         if screening:
-            keep = each(on_rows.near, problem.bare, now.state, now.sigma, now.radius, keep)
+            keep = each(on_rows.near, problem.featureless, now.state, now.sigma, now.radius, keep)
             if problem.has_kernel:  # a row can sit out only if its coefficient equals its β
                 keep |= np.abs(g_w) * problem.radius_squared > 1e-6 * now.radius
                 now, g_w = now._replace(w=np.where(keep, now.w, now.state.beta)), g_w * keep

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from formulations.family import Rows
-from formulations.terms import WEIGHT, Terms
 from formulations.types import Array
+from solvers.family.problem import Rows
 from solvers.family.steep import hardened
+from solvers.family.terms import WEIGHT, Terms
 
 SAMPLE_SHARE = 8
 

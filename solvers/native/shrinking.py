@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from formulations.terms import Terms
 from formulations.types import Array
+from solvers.family.terms import Terms
 from solvers.linalg.gram import Gram
 from solvers.linalg.stored import Stored
 from solvers.native.blocks import most_violating, solve_block, violations

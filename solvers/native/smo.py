@@ -10,8 +10,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from formulations.terms import ABSOLUTE, LOWER, QUADRATIC, TARGET, UPPER
 from formulations.types import Array
+from solvers.family.terms import ABSOLUTE, LOWER, QUADRATIC, TARGET, UPPER
 from solvers.linalg.compiler import bits_of, compiled_in_order, float_from
 
 INDEX_BITS = 2**12 - 1  # blocks have at most 4,096 rows

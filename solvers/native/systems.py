@@ -18,10 +18,10 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from formulations.family import Problem, Rows
 from formulations.kernels.factor import Factor
 from formulations.types import EPS, Array, Matrix
 from solvers.clock import Clock
+from solvers.family.problem import Problem, Rows
 from solvers.linalg import matrices
 from solvers.linalg.blocks import total
 from solvers.linalg.cholesky import cholesky, cholesky_solve

@@ -11,8 +11,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from formulations.family import Point
 from formulations.types import Array
+from solvers.family.problem import Point
 from solvers.native import shrinking
 from solvers.native.blocks import solve_block
 from solvers.native.dual import Dual

@@ -15,6 +15,7 @@ from formulations.program.model_program import ModelProgram
 from formulations.program.program import Program
 from formulations.types import Array
 from solvers.family import exchange
+from solvers.family.answer import Answer
 from solvers.family.route import distance, read_answer
 from solvers.linalg.embedding import design_of, features_of
 from solvers.native.engine import Native
@@ -124,11 +125,10 @@ def _values(subject: Any, program: Program, given: Given) -> dict[str, Any]:
     return {name: values[name] for name in program.variables if values.get(name) is not None}
 
 
-def _from_multipliers(model: MarginModel, answer: Any) -> Array:
+def _from_multipliers(model: MarginModel, answer: Answer) -> Array:
     if model.penalty.l1 or answer.multipliers.keys() != model.limits.keys():
         raise InputError("w is needed: these multipliers alone do not give it.")
-    extra = [answer.multipliers[name][limits.entries] for name, limits in model.limits.items()]
-    return design_of(model).combine(np.concatenate([answer.beta, *extra])) / model.penalty.ridge
+    return design_of(model).combine(answer.with_prices(model)) / model.penalty.ridge
 
 
 def _in_span(program: Program, f: Function, w: Array, tol: float) -> RepresenterCheck:

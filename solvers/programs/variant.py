@@ -16,7 +16,9 @@ from formulations.program.model_program import ModelProgram
 from formulations.program.program import Program
 from formulations.types import Array
 from solvers.family import exchange
-from solvers.family.report import Fit, assemble, boundary_tolerance
+from solvers.family.adapters import adapt
+from solvers.family.answer import Answer
+from solvers.family.report import assemble, boundary_tolerance
 from solvers.linalg.embedding import design_of
 from solvers.results.program import FittedFunction, ProgramSolution
 from solvers.results.solution import MarginSolution, Solution
@@ -70,9 +72,9 @@ def in_model_terms(
     beta = prices[function][:n] if beta is None else beta
     levels = {k: v for k, v in found.values.items() if stands and k in program.inherited}
     w: Any = fitted.beta if fitted.w is None else fitted.w
-    fit = Fit(w, fitted.b, fitted.norm, fitted.values[:n], beta, np.zeros(n, dtype=bool), levels)
+    answer = Answer(w, beta, {**levels, "b": fitted.b})
 
-    parts = _described(program, found, fit, stands)
+    parts = _described(program, found, answer, fitted.values[:n], fitted.norm, stands)
     parts["support"] = np.union1d(parts["support"], np.flatnonzero(prices[function][:n]))
     if stands:
         parts |= {"mu": own.get("slack"), "mu_hat": own.get("slack_hat")}
@@ -103,34 +105,41 @@ def _of_dual(program: ModelProgram, found: ProgramSolution) -> Solution:
     answer = exchange.answer_of(
         program, model, {k: found.values[k] for k in program.inherited}, own
     )
-    assert answer.beta is not None
     w = answer.w
     if w is None:
-        extra = [answer.multipliers[name][part.entries] for name, part in model.limits.items()]
-        combination = features.combine(np.concatenate([answer.beta, *extra]))
+        combination = features.combine(answer.with_prices(model))
         shrinking = found.values["lambda"] if model.penalty.l1 else 0.0
         w = (combination + shrinking) / model.penalty.ridge
     b = own.get("balance", 0.0)
     f, norm = features.values(w)[:n] + b, features.squared_norm(w) ** 0.5
-    parts = _described(
-        program, found, Fit(w, b, norm, f, answer.beta, np.zeros(n, dtype=bool)), False
-    )
+    parts = _described(program, found, Answer(w, answer.beta, {"b": b}), f, norm, False)
     parts["multipliers"] = {**found.multipliers, **answer.multipliers}
     return VariantSolution(**parts)
 
 
 def _described(
-    program: ModelProgram, found: ProgramSolution, fit: Fit, stands: bool
+    program: ModelProgram,
+    found: ProgramSolution,
+    answer: Answer,
+    f: Array,
+    w_norm: float,
+    stands: bool,
 ) -> dict[str, Any]:
     """The fields of the solution. `stands` says whether the model's own margin or tube does."""
-    model = program.model
+    model, certificate, width = program.model, found.certificate, 0.0
     if model.task == "unlabelled":
-        noise = design_of(model).rounding(fit.w)[: model.data.n] + np.spacing(abs(fit.b))
+        assert answer.w is not None
+        noise = design_of(model).rounding(answer.w)[: len(f)] + np.spacing(
+            abs(answer.intercepts["b"])
+        )
         # Another margin gives α another range, so then only rounding is sure to be the boundary.
         exact = stands or (program.form == "dual" and all(program.intact.values()))
-        width = boundary_tolerance(model, fit, noise, found.certificate) if exact else noise.max()
-        fit = replace(fit, boundary_tolerance=float(width))
-    parts = _fields(assemble(model, found.certificate, fit, b_interval=(fit.b, fit.b)))
+        width = float(noise.max())
+        if exact:
+            width = boundary_tolerance(model, certificate, answer, f, w_norm, noise)
+    parts = _fields(
+        assemble(adapt(model), certificate, answer, f, w_norm, boundary_tolerance=width)
+    )
     if not stands:
         parts |= dict.fromkeys(("slack", "slack_hat", "mu", "mu_hat", "role_numbers"))
     shared = "title", "form", "values", "functions", "program"

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from formulations.family import Point, Problem, Rows
 from formulations.types import Array
+from solvers.family.problem import Point, Problem, Rows
 from solvers.linalg.blocks import total, view
 from solvers.proof import feasible
 from solvers.proof.certificate import DUALITY_GAP, Certificate, Condition
@@ -80,7 +80,7 @@ def certify(problem: Problem, point: Point, tol: float, naming: Naming = int) ->
 
 
 def _certify(problem: Problem, point: Point, tol: float, naming: Naming) -> Checked:
-    rows, root = problem.bare, math.sqrt(tol)
+    rows, root = problem.featureless, math.sqrt(tol)
     in_range = view(_clipped, rows, point.beta)
     given = Measurement(problem, problem.centred(CENTRE_BEYOND), point._replace(beta=in_range))
     proven = _feasible_measurement(problem, given)

@@ -8,9 +8,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from formulations.family import L1_ROWS, Point, Problem, Rows
 from formulations.kernels.span import orthonormal
 from formulations.types import EPS, Array
+from solvers.family.problem import L1_ROWS, Point, Problem, Rows
 from solvers.linalg import matrices
 from solvers.linalg.blocks import each, total
 
@@ -22,7 +22,7 @@ MOST_DENSE_ENTRIES = 2e8
 
 def imbalance(problem: Problem, beta: Array) -> tuple[Array, float]:
     """Aβ − totals, and the size to hold it against."""
-    sums, size = total(_sums, problem.bare, beta)
+    sums, size = total(_sums, problem.featureless, beta)
     return sums - problem.totals, size + float(np.abs(problem.totals).sum())
 
 
@@ -46,9 +46,9 @@ def balanced(problem: Problem, beta: Array) -> Array:
         excess, size = imbalance(problem, beta)
         if (np.abs(excess) <= SUM_NOISE * size).all():
             break
-        room = total(_total_room, problem.bare, beta, excess, tier)
+        room = total(_total_room, problem.featureless, beta, excess, tier)
         share = np.minimum(np.abs(excess) / np.maximum(room, np.finfo(float).tiny ** 0.5), 1.0)
-        beta = each(_absorb, problem.bare, beta, excess, tier, share)
+        beta = each(_absorb, problem.featureless, beta, excess, tier, share)
     return beta
 
 

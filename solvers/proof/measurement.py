@@ -14,8 +14,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from formulations.family import Point, Problem, Rows
 from formulations.types import EPS, Array
+from solvers.family.problem import Point, Problem, Rows
 from solvers.linalg.blocks import each, total
 from solvers.proof import feasible
 from solvers.proof.certificate import Gap
@@ -29,7 +29,7 @@ class RowState(NamedTuple):
     gaps: Array
     outside: Array
     loss: float
-    doubt: float
+    gap_rounding: float
 
 
 class Tally(NamedTuple):
@@ -39,7 +39,7 @@ class Tally(NamedTuple):
     combination_size: float  # Σ|βᵢ|‖φᵢ‖
     loss: float
     brackets: float
-    doubt: float
+    gap_rounding: float
     variance: float  # of the loss, from independent errors in u
     broken: int  # hard rows that fail by more than rounding
 
@@ -95,7 +95,7 @@ class Measurement:
         in_objective = EPS * summed + tally.variance**0.5
         centred_b = b if self.centre is None else b + self.centre @ w
         unbalanced = np.abs(feasible.imbalance(problem, beta)[0]) @ np.abs(centred_b)
-        return float(in_objective + tally.doubt + unbalanced + self._representer_rounding())
+        return float(in_objective + tally.gap_rounding + unbalanced + self._representer_rounding())
 
     def _representer_rounding(self) -> float:
         problem, residual = self.problem, self.residual
@@ -121,7 +121,7 @@ def _tally(rows: Rows, state: RowState, beta: Array) -> Tally:
         combination_size=float(np.abs(beta) @ np.sqrt(np.abs(rows.features.diagonal))),
         loss=state.loss,
         brackets=float(state.gaps.sum()),
-        doubt=state.doubt,
+        gap_rounding=state.gap_rounding,
         variance=float(np.square(beta * state.noise).sum()),
         broken=int(np.count_nonzero(state.outside > state.noise)),
     )

@@ -23,13 +23,16 @@ from solvers.proof.duality import Checked
 STEP = 1e-3  # of |z|, or of a typical z
 
 
-def with_own_loss(model: MarginModel, checked: Checked) -> Checked:
-    """The same check, with the objective that the loss's expression gives at the answer's z."""
+def with_own_loss(model: MarginModel, unit: float, checked: Checked) -> Checked:
+    """The same check, with the objective that the loss's expression gives at the answer's z.
+
+    `unit` is the size of a typical z.
+    """
     certificate, data = checked.certificate, model.data
     if type(model.loss).__module__ == losses.__name__ or not np.isfinite(certificate.objective):
         return checked
     rows = checked.u, data.y, data.weight
-    surplus = model.C * total(_surplus, model.loss, model.is_regression, model.unit, *rows)
+    surplus = model.C * total(_surplus, model.loss, model.is_regression, unit, *rows)
     objective, bound = certificate.objective + surplus, certificate.bound
     if not certificate.is_zero:
         scale = max(abs(certificate.objective), abs(bound))
@@ -53,13 +56,12 @@ def _surplus(
 
 
 def _difference(loss: Loss, z: Array) -> Array:
-    term, ones, zeros = loss.dual(), np.ones(len(z)), np.zeros(len(z))
+    term = loss.dual()
     assert term is not None
     with np.errstate(over="ignore", invalid="ignore"):
-        implied, outside, _, _ = term.rows(ones, 0.0, 1.0, ones).measure(z, zeros, zeros)
-        stated, noise = loss(z), 1e-12 * (1 + np.abs(z))
-        implied[outside > 0] = np.inf
-        on_the_edge = (outside > 0) & (outside <= noise)
+        implied, stated, noise = term.loss(z), loss(z), 1e-12 * (1 + np.abs(z))
+        beside = np.minimum(term.loss(z - noise), term.loss(z + noise))
+        on_the_edge = np.isinf(implied) & np.isfinite(beside)
         wrong = ~(np.isclose(implied, stated, rtol=1e-9, atol=noise) | on_the_edge)
         for k in np.flatnonzero(wrong):
             raise InputError(

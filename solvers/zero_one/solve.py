@@ -21,7 +21,9 @@ from formulations.soft_margin import SoftMargin
 from formulations.types import EPS, Array
 from formulations.zero_one import ZeroOneMargin
 from solvers.clock import Clock
-from solvers.family.report import Fit, assemble
+from solvers.family.adapters import adapt
+from solvers.family.answer import Answer
+from solvers.family.report import assemble
 from solvers.family.solve import MarginSolve
 from solvers.linalg.embedding import features_of
 from solvers.proof.caveats import qualified
@@ -54,7 +56,9 @@ class Candidate(NamedTuple):
     The two roundings are those of a `Certificate`, in the objective's units.
     """
 
-    fit: Fit
+    answer: Answer
+    f: Array
+    w_norm: float
     kept: Array
     objective: float
     rounding: float = 0.0
@@ -107,18 +111,20 @@ class ZeroOneSolve:
                     self._try(model.rows[margins > level])
 
     def _solved(self, model: MarginModel) -> MarginSolution:
-        return MarginSolve(model, Search(self.search.tol / 4, Clock())).solve_model(None, None)
+        return MarginSolve(adapt(model), Search(self.search.tol / 4, Clock())).solve_model(
+            None, None
+        )
 
     def _constant(self) -> Candidate:
         data = self.model.data
         b, nothing = 1.0 if data.weight @ data.y >= 0 else -1.0, np.zeros(data.n)
-        fit = Fit(np.zeros(features_of(self.model).size), b, 0.0, nothing + b, nothing, nothing > 0)
-        return self._priced(fit, np.flatnonzero(data.weight * (data.y == b)))
+        answer = Answer(np.zeros(features_of(self.model).size), nothing, {"b": b})
+        return self._priced(answer, nothing + b, 0.0, np.flatnonzero(data.weight * (data.y == b)))
 
-    def _priced(self, fit: Fit, kept: Array) -> Candidate:
+    def _priced(self, answer: Answer, f: Array, w_norm: float, kept: Array) -> Candidate:
         data = self.model.data
-        risk = self.model.C * float(data.weight @ (data.y * fit.f < 1))
-        return Candidate(fit, kept, fit.w_norm**2 / 2 + risk)
+        risk = self.model.C * float(data.weight @ (data.y * f < 1))
+        return Candidate(answer, f, w_norm, kept, w_norm**2 / 2 + risk)
 
     def _try(self, kept: Array) -> None:
         """Fit a hard margin to these rows, and note what it proves."""
@@ -135,7 +141,7 @@ class ZeroOneSolve:
             return
         proof = solution.certificate
         self._note(solution.support, proof.bound)
-        candidate = self._priced(self._clearing(solution, kept), kept)._replace(
+        candidate = self._clearing(solution, kept)._replace(
             rounding=proof.rounding * proof.objective,
             matrix_rounding=proof.matrix_rounding * proof.objective,
         )
@@ -146,7 +152,7 @@ class ZeroOneSolve:
         if not any(np.array_equal(places, known) for known, _ in self.lessons):
             self.lessons.append((places, penalty))
 
-    def _clearing(self, solution: MarginSolution, kept: Array) -> Fit:
+    def _clearing(self, solution: MarginSolution, kept: Array) -> Candidate:
         """The solution, scaled so that the kept rows have y·f ≥ 1 however its sums are rounded."""
         features, y = features_of(self.model), self.model.data.y
         w = solution.beta if solution.w is None else solution.w
@@ -155,11 +161,11 @@ class ZeroOneSolve:
         w, b = scale * w, scale * solution.b
         f = features.values(w) + b
         w_norm = features.squared_norm(w) ** 0.5
-        return Fit(w, b, w_norm, f, scale * solution.beta, solution.beta != 0)
+        return self._priced(Answer(w, scale * solution.beta, {"b": b}), f, w_norm, kept)
 
     def _offer(self, status: str, bound: float) -> bool:
-        fit, kept, objective, rounding, matrix_rounding = self.best
-        short = 1 - (self.model.data.y * fit.f)[kept]
+        _, f, _, kept, objective, rounding, matrix_rounding = self.best
+        short = 1 - (self.model.data.y * f)[kept]
         gap = Gap.of(objective, bound, 0.0, rounding)
         certificate = qualified(
             self.model,
@@ -176,11 +182,12 @@ class ZeroOneSolve:
             ),
         )
         return self.search.offer(
-            "scip", status, certificate, partial(self._built, fit, certificate)
+            "scip", status, certificate, partial(self._built, self.best, certificate)
         )
 
-    def _built(self, fit: Fit, certificate: Certificate) -> ZeroOneSolution:
-        solution = assemble(self.hard, certificate, fit, b_interval=(fit.b, fit.b))
+    def _built(self, best: Candidate, certificate: Certificate) -> ZeroOneSolution:
+        answer, f, w_norm = best[:3]
+        solution = assemble(adapt(self.hard), certificate, answer, f, w_norm, answer.beta != 0)
         # Here even a rounding-sized slack is paid for, so none is dropped.
         slack = np.maximum(1 - solution.margins, 0) * (self.model.data.weight > 0)
         own: dict[str, Any] = {"model": self.model, "title": self.model.title(), "slack": slack}

@@ -3,6 +3,7 @@ import pytest
 
 import marginkit as mk
 from solvers.clock import Clock
+from solvers.family.adapters import adapt
 from solvers.native.dual import Dual
 from solvers.native.growing import grown
 
@@ -21,7 +22,7 @@ MODELS = {
 
 
 def grow(model, memory=1e8, clock=None):
-    problem = model.problem()
+    problem = adapt(model).problem
     features = problem.rows.features.cached(memory)
     dual = Dual.of(problem.with_features(features), 1e-8, clock or Clock(), memory, None)
     return *grown(dual), features

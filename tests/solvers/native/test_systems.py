@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 
 import marginkit as mk
 from solvers.clock import Clock
+from solvers.family.adapters import adapt
 from solvers.native.systems import Iterative, OverFeatures, OverRows, Systems
 
 
@@ -18,7 +19,7 @@ def words(n=1500, d=900):
 
 def parts(X, kernel):
     rng = np.random.default_rng(1)
-    problem = mk.SoftMargin(X, np.arange(X.shape[0]) % 2, kernel=kernel).problem()
+    problem = adapt(mk.SoftMargin(X, np.arange(X.shape[0]) % 2, kernel=kernel)).problem
     rate = 50 * rng.random(X.shape[0]) * (rng.random(X.shape[0]) < 0.4)
     right = rng.normal(size=problem.size), np.array([0.3]), rng.normal(size=X.shape[0])
     return problem.rows, rate, Systems(problem, 1e9, Clock()), right

@@ -6,7 +6,8 @@ import scipy.sparse as sp
 from sklearn.metrics.pairwise import linear_kernel
 
 import marginkit as mk
-from formulations.family import Point
+from solvers.family.adapters import adapt
+from solvers.family.problem import Point
 from solvers.linalg.features import Implicit
 from solvers.linalg.stored import Stored
 from solvers.proof import feasible
@@ -24,7 +25,7 @@ STAMPED = np.c_[1.7e9 + 1e6 * X[:, 0], alternating + 0.1 * X[:, 1]]
 
 def judge(model, w, b, beta, tol=1e-6):
     parts = (np.array(part, dtype=float, ndmin=1) for part in (w, b, beta))
-    return certify(model.problem(), Point(*parts), tol).certificate
+    return certify(adapt(model).problem, Point(*parts), tol).certificate
 
 
 # The optimum of 0.
@@ -35,7 +36,7 @@ def judge(model, w, b, beta, tol=1e-6):
 def test_an_offset_does_not_make_w_zero(offset, kernel):
     best = mk.solve(mk.NuMargin(X, y, nu=0.9))
     model = mk.NuMargin(X + offset, y, nu=0.9, kernel=kernel)
-    certificate = judge(model, np.zeros(model.problem().size), [0, 0], best.beta)
+    certificate = judge(model, np.zeros(adapt(model).problem.size), [0, 0], best.beta)
     assert certificate.objective == 0 > best.objective
     assert not certificate.ok
     assert not certificate.is_zero
@@ -314,7 +315,7 @@ def test_an_error_in_the_engines_cache_is_not_certified(monkeypatch):
 
 def test_the_checker_reads_no_remembered_product_and_makes_one_pass(monkeypatch):
     model = mk.SoftMargin(X, y, kernel="rbf")
-    best, problem = mk.solve(model), model.problem()
+    best, problem = mk.solve(model), adapt(model).problem
     features, passes, product = problem.rows.features, [], Implicit.product
     features._last = best.beta, 1.05 * features.product(best.beta)
 

@@ -121,8 +121,8 @@ class Terms:
         indicator, the total loss, and how much the gaps could grow if u is off by `error`.
         """
         gaps, outside = np.empty(len(u)), np.zeros(len(u))
-        loss, doubt = _measure(self.table, u, beta, error, gaps, outside)
-        return gaps, outside, loss, doubt
+        loss, rounding = _measure(self.table, u, beta, error, gaps, outside)
+        return gaps, outside, loss, rounding
 
     def estimate(self, u: Array, beta: Array) -> tuple[float, float]:
         """About what these rows add to the duality gap, and their total loss.
@@ -219,7 +219,7 @@ def _entropy_gap(pull: float, beta: float, scale: float, bounded: bool) -> tuple
 def _measure(
     table: Array, u: Array, beta: Array, error: Array, gaps: Array, outside: Array
 ) -> tuple[float, float]:
-    total = doubt = 0.0
+    total = rounding = 0.0
     for i in range(len(u)):
         lower, upper, pull = table[LOWER, i], table[UPPER, i], table[TARGET, i] - u[i]
         if table[ENTROPY, i] != 0 and len(error) == 0:
@@ -228,15 +228,17 @@ def _measure(
             gaps[i], loss = _entropy_gap(pull, beta[i], table[ENTROPY, i], upper - lower < np.inf)
             # The gap grows like the square of the distance from the optimal u.
             growth = abs(beta[i]) * error[i] ** 2
-            doubt += growth + 2 * math.sqrt(growth * gaps[i])
+            rounding += growth + 2 * math.sqrt(growth * gaps[i])
         else:
             shape = beta[i], lower, upper, table[ABSOLUTE, i], table[QUADRATIC, i]
             gaps[i], loss, outside[i] = _piecewise_gap(pull, *shape)
             if len(error):
                 above = _piecewise_gap(pull + error[i], *shape)[0]
-                doubt += max(above, _piecewise_gap(pull - error[i], *shape)[0], gaps[i]) - gaps[i]
+                rounding += (
+                    max(above, _piecewise_gap(pull - error[i], *shape)[0], gaps[i]) - gaps[i]
+                )
         total += loss
-    return total, doubt
+    return total, rounding
 
 
 @compiled_in_order

@@ -17,8 +17,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from formulations.terms import Terms
 from formulations.types import EPS, Array
+from solvers.family.terms import Terms
 from solvers.linalg import matrices
 from solvers.linalg.blocks import total, view
 from solvers.linalg.features import Explicit, Features
@@ -36,7 +36,7 @@ class Point(NamedTuple):
 
 
 class Rows(NamedTuple):
-    """All that is known per row. It may be spread in blocks: see `compute.blocks`."""
+    """All that is known per row. It may be spread in blocks: see `linalg.blocks`."""
 
     features: Features
     terms: Terms
@@ -80,12 +80,12 @@ class Problem:
     capacity: float = np.inf  # the size that a typical β can reach
     sections: Mapping[str, slice] = field(default_factory=dict)
     bounds: tuple[Array, Array] | None = None  # those of the rows' constraints that bound one wⱼ
-    stored_bare: Rows | None = None
+    stored_featureless: Rows | None = None
 
     @property
-    def bare(self) -> Rows:
+    def featureless(self) -> Rows:
         """The rows, for work that needs no features. On a cluster those may be on disk."""
-        return self.stored_bare or self.rows
+        return self.stored_featureless or self.rows
 
     @property
     def data_rows(self) -> slice:
@@ -115,6 +115,10 @@ class Problem:
 
     def with_terms(self, terms: Terms) -> Problem:
         return replace(self, rows=self.rows._replace(terms=terms))
+
+    def canonical(self, beta: Array) -> Array:
+        """Coefficients under a kernel that give the same f, in the form that is safe to clip."""
+        return beta
 
     def scale(self, objective: float) -> float:
         """What a solver holds its gap against on the way: the objective, unless that nears 0."""
