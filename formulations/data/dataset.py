@@ -200,16 +200,20 @@ def read_labels(y: Any, n: int) -> Array:
     labels = checks.flat("y", labels, n)
     if labels.dtype.kind == "f":
         absent = ~np.isfinite(labels)
-    elif labels.dtype.kind == "O":
-        import pandas as pd
-
-        absent = pd.isna(labels)
+    elif labels.dtype.kind == "O" and set(map(type, labels)) != {str}:
+        absent = np.array([_is_missing(label) for label in labels])
     else:
         return labels
     if absent.any():
         row = int(absent.argmax())
         raise InputError(f"y: row {row} is {labels[row]}, not a label. Drop that row, or label it.")
     return labels
+
+
+def _is_missing(label: Any) -> bool:
+    """None, or a value that does not equal itself: NaN, NaT, or pandas' NA."""
+    same = label == label
+    return label is None or not (isinstance(same, bool | np.bool_) and same)
 
 
 def sorted_classes(labels: Array, task: Task) -> Array:

@@ -28,7 +28,9 @@ Scorer = Callable[[Scored, Array], float]  # of a solution, on some of its rows
 def read_folds(model: Tunable, cv: Any, groups: Any) -> list[tuple[Array, Array]]:
     """The (training rows, test rows) of each fold."""
     if model.is_distributed:
-        raise InputError("X: tune needs X in memory. Spread its fits with joblib's Dask back end.")
+        raise InputError(
+            "X: tune needs X in memory. Distribute its fits with joblib's Dask back end."
+        )
     if model.task == "unlabelled":
         raise InputError("tune scores against labels, and OneClass has none. Use mk.path.")
     y, rows = model.data.y, np.arange(model.data.n)

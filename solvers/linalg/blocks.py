@@ -1,4 +1,4 @@
-"""Per-row data that is either here, whole, or spread over a cluster in blocks of rows.
+"""Per-row data that is either here, whole, or distributed over a cluster in blocks of rows.
 
 Code that touches rows only through `view`, `each` and `total` runs in both settings. In memory
 they are plain calls: that is the case of one block.

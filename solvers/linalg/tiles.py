@@ -93,7 +93,7 @@ def sparse_tiles(
 ) -> None:
     """As `dense_tiles`, for CSR matrices of `width` columns.
 
-    The columns that a tile of A uses are spread into dense lines. Each non-zero of B then adds a
+    The columns that a tile of A uses are unpacked into dense lines. Each non-zero of B then adds a
     multiple of one line, which vectorises, four at a time.
     """
     (data_a, columns_a, starts_a), (data_b, columns_b, starts_b) = A, B
@@ -106,10 +106,10 @@ def sparse_tiles(
             if place[columns_a[k]] == 0:
                 used += 1
                 place[columns_a[k]] = used
-        spread = np.zeros((used + 1, stop - start), data_a.dtype)
+        unpacked = np.zeros((used + 1, stop - start), data_a.dtype)
         for i in range(start, stop):
             for k in range(starts_a[i], starts_a[i + 1]):
-                spread[place[columns_a[k]], i - start] = data_a[k]
+                unpacked[place[columns_a[k]], i - start] = data_a[k]
         for line in range(0, len(offsets_b), len(products)):
             batch = products[: min(len(products), len(offsets_b) - line)]
             for j in range(len(batch)):
@@ -126,8 +126,8 @@ def sparse_tiles(
                     p, q, r, s = lines[k], lines[k + 1], lines[k + 2], lines[k + 3]
                     a, b, c, d = factors[k], factors[k + 1], factors[k + 2], factors[k + 3]
                     for i in range(stop - start):
-                        partial = row[i] + a * spread[p, i] + b * spread[q, i]
-                        row[i] = partial + c * spread[r, i] + d * spread[s, i]
+                        partial = row[i] + a * unpacked[p, i] + b * unpacked[q, i]
+                        row[i] = partial + c * unpacked[r, i] + d * unpacked[s, i]
             _finish(batch, offsets_a[start:stop], offsets_b, degree, weights, out, line, start)
         for k in range(starts_a[start], starts_a[stop]):
             place[columns_a[k]] = 0

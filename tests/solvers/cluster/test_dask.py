@@ -32,7 +32,7 @@ MODELS = {
 }
 
 
-def spread(array=X):
+def chunked(array=X):
     return da.from_array(array, chunks=(UNEVEN, (2, 3)))
 
 
@@ -61,7 +61,7 @@ def on_cluster(test):
 @on_cluster
 @pytest.mark.parametrize("name", MODELS)
 def test_the_answer_equals_the_one_in_memory(name):
-    there, here = mk.solve(MODELS[name](spread()), tol=1e-10), mk.solve(MODELS[name](X), tol=1e-10)
+    there, here = mk.solve(MODELS[name](chunked()), tol=1e-10), mk.solve(MODELS[name](X), tol=1e-10)
     assert there.objective == pytest.approx(here.objective, rel=2e-10)
     assert_allclose(there.w, here.w, atol=1e-4)
     assert isinstance(there.alpha, da.Array)
@@ -69,7 +69,7 @@ def test_the_answer_equals_the_one_in_memory(name):
 
 
 @on_cluster
-def test_tuning_and_multiclass_fits_spread_through_joblib(client):
+def test_tuning_and_multiclass_fits_go_through_joblib(client):
     def on_workers():
         return sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values())
 
@@ -99,19 +99,19 @@ def test_a_worker_killed_in_mid_solve(client, monkeypatch):
         show_gap(self, gap, tol)
 
     monkeypatch.setattr(Clock, "show_gap", kill_after_a_round)
-    solution = mk.solve(MODELS["hinge"](spread()))
+    solution = mk.solve(MODELS["hinge"](chunked()))
     assert not victims
     assert mk.check_kkt(MODELS["hinge"](X), w=solution.w, b=solution.b).ok
 
 
 def test_a_solution_on_dask_arrays_does_all_that_others_do(tmp_path):
-    model, here = MODELS["hinge"](spread()), mk.solve(MODELS["hinge"](X))
+    model, here = MODELS["hinge"](chunked()), mk.solve(MODELS["hinge"](X))
     solution = mk.solve(model)
     assert mk.check_kkt(solution).ok
     assert mk.check_representer(solution).ok
     assert mk.compare(solution, here).ok
     assert not mk.check_kkt(model, w=solution.w, b=solution.b + 0.1).ok
-    assert_array_equal(solution.predict(spread()).compute(), solution.predict(X))
+    assert_array_equal(solution.predict(chunked()).compute(), solution.predict(X))
     assert_array_equal(solution.support.compute(), np.flatnonzero(solution.to_frame()["alpha"]))
     solution.save(tmp_path / "model")
     assert_array_equal(mk.load(tmp_path / "model").predict(X), solution.predict(X))
@@ -122,24 +122,24 @@ def test_a_bad_value_is_named_by_its_row_in_the_whole_array():
     damaged = X.copy()
     damaged[2500, 3] = np.nan
     with pytest.raises(mk.InputError, match="X: row 2500, column 3 is NaN"):
-        mk.SoftMargin(spread(damaged), labels)
+        mk.SoftMargin(chunked(damaged), labels)
     with pytest.raises(mk.InputError, match="y has 10 values but X has 3000 rows"):
-        mk.SoftMargin(spread(), labels[:10])
+        mk.SoftMargin(chunked(), labels[:10])
 
 
 @pytest.mark.parametrize(
     "attempt",
     [
-        lambda: mk.SoftMargin(spread(), labels, kernel="rbf"),
-        lambda: mk.SoftMargin(spread(), labels, penalty="l1"),
-        lambda: mk.SoftMargin(spread(), labels).primal(),
-        lambda: mk.solve(mk.SoftMargin(spread(), labels), "osqp"),
-        lambda: mk.tune(mk.SoftMargin(spread(), labels), [1]),
-        lambda: mk.HardMargin(spread(), labels),
-        lambda: mk.NuRegression(spread(), target),
-        lambda: mk.KLDA(spread(), labels),
-        lambda: mk.ZeroOneMargin(spread(), labels),
-        lambda: mk.train_perceptron(spread(), labels),
+        lambda: mk.SoftMargin(chunked(), labels, kernel="rbf"),
+        lambda: mk.SoftMargin(chunked(), labels, penalty="l1"),
+        lambda: mk.SoftMargin(chunked(), labels).primal(),
+        lambda: mk.solve(mk.SoftMargin(chunked(), labels), "osqp"),
+        lambda: mk.tune(mk.SoftMargin(chunked(), labels), [1]),
+        lambda: mk.HardMargin(chunked(), labels),
+        lambda: mk.NuRegression(chunked(), target),
+        lambda: mk.KLDA(chunked(), labels),
+        lambda: mk.ZeroOneMargin(chunked(), labels),
+        lambda: mk.train_perceptron(chunked(), labels),
     ],
 )
 def test_what_needs_the_rows_in_memory_says_so(attempt):
