@@ -1,5 +1,5 @@
 """How the problems are solved and checked."""
 
-from solvers.cluster import reading
+from solvers.hooks import register
 
-reading.register()
+register()

@@ -78,7 +78,8 @@ def test_all_of_dask_is_in_one_folder():
         for module, names in IMPORTS.items()
         if any(within(name, "dask", "distributed") for name in names)
     }
-    assert users and all(within(module, "solvers.cluster") for module in users)
+    assert users
+    assert all(within(module, "solvers.cluster") for module in users)
 
 
 def test_no_files_import_each_other_in_a_circle():

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 import numpy as np
 import scipy.sparse as sp
 
+from formulations.data import hooks
 from formulations.data.matrices import slabs
 from formulations.errors import InputError
 from formulations.types import EPS, Array, Matrix
@@ -153,13 +154,12 @@ def _finite(name: str, array: Array, columns: tuple[Any, ...] | None, copy: bool
     copy = copy or not (array.dtype == float and array.flags.carray)
     result = np.empty(array.shape) if copy else array
     size = 0.0
-    with np.errstate(all="ignore"):
+    # Once woken, BLAS's own threads spin for 0.1 s, on cores that the solve is about to need.
+    with np.errstate(all="ignore"), hooks.serial_blas():
         for rows in slabs(len(array), math.prod(array.shape[1:])):
             if copy:
                 result[rows] = array[rows]
-            # Not BLAS: once woken, its threads spin for 0.1 s on cores that the solve needs.
-            part = result[rows].ravel()
-            size += np.einsum("i,i->", part, part)
+            size += np.vdot(result[rows], result[rows])
     if size < LARGEST**2:
         return result
     for position in np.argwhere(~(np.abs(result) < LARGEST))[:1]:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, cast
 
 import numpy as np
 
-from formulations.data import checks, matrices
+from formulations.data import checks, hooks, matrices
 from formulations.errors import InputError
 from formulations.types import EPS, Array, Matrix
 
@@ -79,14 +79,11 @@ class Dataset:
     cache: dict[str, Any] = field(default_factory=dict, repr=False)
 
     is_distributed: ClassVar[bool] = False  # whether the rows are on a cluster
-    dask_reader: ClassVar[Callable[[Any, Any, Any, Task], Dataset] | None] = None  # `solvers`' own
 
     @classmethod
     def read(cls, X: Any, y: Any, sample_weight: Any, task: Task) -> Dataset:
         if is_dask(X):
-            if Dataset.dask_reader is None:
-                raise InputError("X: Dask arrays need the solvers. Import solvers or marginkit.")
-            return Dataset.dask_reader(X, y, sample_weight, task)
+            return cast(Dataset, hooks.read_dask(X, y, sample_weight, task))
         names = column_names(X)
         points = checks.matrix("X", X, names)
         n, d = points.shape

@@ -41,6 +41,8 @@ def squared_norms(X: Matrix) -> Array:
 
 def inner_products(B: Matrix, A: Matrix) -> Array:
     """b·a for all pairs of rows."""
+    if not is_dense(B) and B.shape[0] * B.shape[1] <= A.size:
+        return np.asarray(A @ B.T.toarray()).T  # several times faster, and no larger than A
     return dense(B @ A.T)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from formulations.data import checks, matrices
+from formulations.data import checks, hooks, matrices
 from formulations.data.dataset import Dataset
 from formulations.errors import InputError
 from formulations.kernels.base import FeatureMap, Kernel
@@ -45,10 +45,13 @@ class LowRank(FeatureMap):
     def fitted(self, data: Dataset) -> Nystroem:
         kernel, random = self.kernel.fitted(data), np.random.default_rng(self.seed)
         X, weight = data.sample(CANDIDATES_PER_LANDMARK * self.rank, random)
-        pivots, L = _randomly_pivoted_cholesky(kernel, X, weight, self.rank, random)
-        if len(pivots) == 0:
-            raise InputError("X: every row has k(x, x) = 0, so there is nothing to approximate.")
-        return Nystroem(kernel, X[pivots], solve_triangular(L, np.eye(len(L)), lower=True))
+        with hooks.serial_blas():
+            pivots, L = _randomly_pivoted_cholesky(kernel, X, weight, self.rank, random)
+            if len(pivots) == 0:
+                raise InputError(
+                    "X: every row has k(x, x) = 0, so there is nothing to approximate."
+                )
+            return Nystroem(kernel, X[pivots], solve_triangular(L, np.eye(len(L)), lower=True))
 
     def transform(self, X: Matrix) -> Matrix:
         raise InputError("kernel: LowRank has features only once a model has fitted it to data.")

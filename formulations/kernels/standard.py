@@ -93,7 +93,9 @@ class RBF(_Radial):
 
     def evaluate(self, B: Matrix, A: Matrix) -> Array:
         gamma = float(self.gamma)
-        return np.exp(-gamma * distances.squared_distances(B, A, unit=1 / gamma))
+        exponents = distances.squared_distances(B, A, unit=1 / gamma)
+        exponents *= -gamma
+        return np.exp(exponents, out=exponents)
 
     def amplification(self, X: Matrix) -> float:
         return 1 + distances.cancellation(X, unit=1 / float(self.gamma))

@@ -42,3 +42,22 @@ def test_the_compiled_exponential_is_right_to_the_last_digits():
     x = np.linspace(0, 24, 5001)
     entries = gram_of(mk.RBF(1.0), np.zeros((1, 1)), x[:, None]).lines(np.arange(1))[0]
     assert (np.abs(entries / np.exp(-(x**2)) - 1) <= 2**-51 * (1 + 2 * x**2)).all()
+
+
+@pytest.mark.parametrize("name", KERNELS)
+@pytest.mark.parametrize("left", [np.asarray, sp.csr_array])
+@pytest.mark.parametrize("right", [np.asarray, sp.csr_array])
+def test_the_plain_formula_gives_the_same_entries(name, left, right):
+    kernel, K = KERNELS[name]
+    for count in (3, 200):  # few sparse rows are made dense
+        assert_allclose(kernel.evaluate(left(X[:count]), right(X)), K[:count], atol=1e-13)
+
+
+def test_the_engine_reads_a_subclass_through_its_own_formula():
+    class Doubled(mk.Polynomial):
+        def evaluate(self, B, A):
+            return 2 * super().evaluate(B, A)
+
+    rows = np.arange(5)
+    entries = gram_of(Doubled(3, 0.1, 1), X, X).block(rows)
+    assert_allclose(entries, 2 * KERNELS["cubic"][1][:5, :5])
