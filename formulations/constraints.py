@@ -37,11 +37,11 @@ class Limits:
             if len(rows := np.flatnonzero(np.isfinite(bounds))):
                 yield side, sign, rows, bounds[rows]
 
-    def spread(self, values: Array) -> Array:
+    def padded(self, values: Array) -> Array:
         """One value for each of the user's entries, with 0 for those that are free."""
-        spread = np.zeros(self.size)
-        spread[self.entries] = values
-        return spread
+        padded = np.zeros(self.size)
+        padded[self.entries] = values
+        return padded
 
 
 @dataclass(frozen=True, eq=False)

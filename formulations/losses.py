@@ -15,8 +15,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from formulations.data import checks
+from formulations.data.parametrised import Parametrised
 from formulations.errors import InputError
-from formulations.parametrised import Parametrised
 from formulations.types import Array, cp
 
 

@@ -1,4 +1,4 @@
-"""What `formulations` borrows from this layer, without importing it."""
+"""What models and solutions borrow from code that imports them, and that they cannot import."""
 
 from __future__ import annotations
 
@@ -7,6 +7,8 @@ from typing import Any
 from formulations.data import hooks
 from formulations.data.dataset import Dataset, Task
 from solvers.linalg.blas import serial_blas
+from solvers.results.solution import Solution
+from solvers.results.storage import archive
 
 
 def _read_dask(X: Any, y: Any, sample_weight: Any, task: Task) -> Dataset:
@@ -17,3 +19,4 @@ def _read_dask(X: Any, y: Any, sample_weight: Any, task: Task) -> Dataset:
 
 def register() -> None:
     hooks.read_dask, hooks.serial_blas = _read_dask, serial_blas
+    Solution._write = archive.save

@@ -67,9 +67,9 @@ def test_linear_algebra_knows_no_solver():
 
 def test_the_checker_imports_no_solver():
     solvers = "solvers", "osqp", "ecos", "clarabel", "scipy.optimize"
-    allowed = "solvers.proof", "solvers.linalg", "solvers.family.problem", "solvers.family.terms"
-    found = [pair for pair in imports_of("solvers.proof") if within(pair[1], *solvers)]
-    assert [pair for pair in found if not within(pair[1], *allowed)] == []
+    checker = "solvers.proof", "solvers.family.problem", "solvers.family.terms"
+    found = [pair for part in checker for pair in imports_of(part) if within(pair[1], *solvers)]
+    assert [pair for pair in found if not within(pair[1], *checker, "solvers.linalg")] == []
 
 
 def test_all_of_dask_is_in_one_folder():

@@ -12,10 +12,10 @@ import numpy as np
 
 from formulations.data import checks, matrices
 from formulations.data.dataset import Dataset
+from formulations.data.parametrised import Parametrised
 from formulations.errors import InputError
 from formulations.kernels import span
 from formulations.kernels.definite import EXACT, Rounding, require_psd
-from formulations.parametrised import Parametrised
 from formulations.types import Array, Matrix
 
 PSD_TEST_ROWS = 5_000

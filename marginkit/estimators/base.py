@@ -17,11 +17,11 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from formulations.constraints import as_constraints
 from formulations.data import checks
 from formulations.data.dataset import Dataset, Schema, Task
+from formulations.data.parametrised import Parametrised
 from formulations.errors import InputError, NotCertifiedError
 from formulations.kernels.base import Kernel
 from formulations.kernels.objects import as_kernel_matrix, objects_of
 from formulations.kernels.standard import Linear, Precomputed
-from formulations.parametrised import Parametrised
 from formulations.penalties import as_penalty
 from formulations.program.model import Model
 from formulations.types import Array, Matrix

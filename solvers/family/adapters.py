@@ -120,7 +120,7 @@ class Adapter:
     def answer(self, point: Point) -> Answer:
         problem, (w, b, beta) = self.problem, point
         prices = {
-            name: limits.spread(beta[problem.sections[name]])
+            name: limits.padded(beta[problem.sections[name]])
             for name, limits in self.model.limits.items()
         }
         w = self._merged(w) if problem.has_kernel else w

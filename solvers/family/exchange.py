@@ -89,7 +89,7 @@ def signed_prices(model: MarginModel, prices: Mapping[str, Any]) -> dict[str, Ar
         for side, sign, rows, _ in limits.sides():
             if np.shape(price := prices.get(f"{name}_{side}", 0.0)) == rows.shape:
                 signed[rows] += sign * price
-        multipliers[name] = limits.spread(signed)
+        multipliers[name] = limits.padded(signed)
     return multipliers
 
 

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -116,11 +116,11 @@ class Solution(Tabular):
         )
         return chosen
 
+    _write: ClassVar[Callable[[Any, str | os.PathLike[str]], None]]  # set by `solvers.hooks`
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one file, atomically, from which `mk.load` gives this solution back."""
-        from solvers.results.storage.archive import save
-
-        save(self, path)
+        Solution._write(self, path)
 
     def summary(self) -> list[tuple[str, Any]]:
         """The lines of `table` that are particular to this kind of solution."""
