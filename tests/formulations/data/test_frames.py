@@ -44,3 +44,9 @@ def test_a_column_that_is_not_numbers_is_named_in_fitting_and_predicting(frame, 
     for call in (lambda: mk.SoftMargin(bad, y)), (lambda: solution.predict(bad)):
         with pytest.raises(mk.InputError, match=r"column 'b' holds .* not a number"):
             call()
+
+
+@pytest.mark.parametrize("missing", [None, np.nan, pd.NA, pd.NaT])
+def test_a_missing_label_is_named(missing):
+    with pytest.raises(mk.InputError, match=r"row 1 is .*, not a label"):
+        mk.SoftMargin([0, 1, 2], np.array(["a", missing, "b"], dtype=object))
