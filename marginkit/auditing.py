@@ -16,7 +16,7 @@ import scipy.sparse as sp
 from formulations.data import checks
 from formulations.data.dataset import Dataset, Schema
 from formulations.data.pairs import pairs_of
-from formulations.errors import InputError, NotCertifiedError
+from formulations.errors import InputError
 from formulations.hard_margin import HardMargin
 from formulations.kernels.base import Kernel
 from formulations.losses import EpsilonInsensitive, SquaredEpsilonInsensitive
@@ -34,6 +34,7 @@ from solvers.linalg.embedding import features_of
 from solvers.linalg.threads import using_threads
 from solvers.proof.certificate import Certificate
 from solvers.proof.joint import Part, joint
+from solvers.search import best_found, reference_tol
 from solvers.solve import solve
 
 
@@ -70,11 +71,7 @@ def audit(
 
 def _judge(posed: Posed, tol: float) -> Certificate:
     model = posed.model
-    try:
-        best = solve(model, tol=min(tol / 100, 1e-8))
-    except NotCertifiedError as error:
-        if (best := error.solution) is None:
-            raise
+    best, _ = best_found(lambda: solve(model, tol=reference_tol(tol)))
     answer = replace(Answer.of(best, model), w=posed.w, intercepts={"b": posed.b})
     adapter = adapt(model)
     certificate = check(adapter, adapter.point(answer), tol).certificate

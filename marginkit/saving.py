@@ -3,14 +3,28 @@
 from __future__ import annotations
 
 import os
-from typing import Any
+from typing import Any, TypeVar, overload
 
+from formulations.errors import InputError
+from solvers.results.solution import Solution
 from solvers.results.storage.archive import read
 
+Loaded = TypeVar("Loaded")
 
-def load(path: str | os.PathLike[str]) -> Any:
-    """The solution or the estimator that `save` wrote. No code from the file is run."""
-    return read(path, {"estimator": restore_estimator})
+
+@overload
+def load(path: str | os.PathLike[str], kind: None = None) -> Solution | Any: ...
+@overload
+def load(path: str | os.PathLike[str], kind: type[Loaded]) -> Loaded: ...
+def load(path: str | os.PathLike[str], kind: type[Any] | None = None) -> Any:
+    """The solution or the estimator that `save` wrote. No code from the file is run.
+
+    With a `kind`, such as `MarginSolution`, a file that holds anything else is refused.
+    """
+    loaded = read(path, {"estimator": restore_estimator})
+    if kind is not None and not isinstance(loaded, kind):
+        raise InputError(f"{path} holds a {type(loaded).__name__}, not a {kind.__name__}.")
+    return loaded
 
 
 def restore_estimator(name: str, state: dict[str, Any]) -> Any:

@@ -41,7 +41,7 @@ def assert_representer(subject: Any, **answer: Any) -> RepresenterCheck:
     return found
 
 
-def assert_strong_duality(first: Any, second: Any = None, **options: Any) -> Comparison:
+def assert_strong_duality(first: Any, second: Any = None, **options: Any) -> Comparison[Solution]:
     """Fail unless `compare`, given the same arguments, finds agreement."""
     __tracebackhide__ = True
     _require_given(first=first)

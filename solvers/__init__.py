@@ -9,8 +9,9 @@ from solvers.native.engine import Native
 from solvers.perceptron import novikoff_bound, perceptron_loss, train_perceptron
 from solvers.perceptron.run import PerceptronRun
 from solvers.proof.certificate import Certificate
+from solvers.results.function import FittedFunction
 from solvers.results.margins import Margins, margins
-from solvers.results.program import FittedFunction, ProgramSolution
+from solvers.results.program import ProgramSolution
 from solvers.results.solution import MarginSolution, Solution
 from solvers.solve import solve
 

@@ -11,8 +11,8 @@ from formulations.program.model import Model
 from solvers.linalg.threads import using_threads
 from solvers.proof.certificate import Certificate
 from solvers.proof.representer import RepresenterCheck
-from solvers.routes.base import Given, Route, named
-from solvers.routes.choice import route_of
+from solvers.solve import Route, route_of
+from solvers.subject import given_parts, named
 
 
 def check_kkt(
@@ -32,7 +32,10 @@ def check_kkt(
     `multipliers` for the model's constraints. Multipliers that are left out are solved for, and
     trusted no more than the rest. A `b` that is left out takes its best value.
     """
-    subject, given = named(subject), Given(alpha, alpha_hat, beta, w, b, multipliers)
+    subject = named(subject)
+    given = given_parts(
+        alpha=alpha, alpha_hat=alpha_hat, beta=beta, w=w, b=b, multipliers=multipliers
+    )
     with using_threads():
         return _route(subject, given, tol).check_kkt(subject, given, tol)
 
@@ -52,13 +55,16 @@ def check_representer(
 
     Given w alone, or under an L1 penalty, it checks that w is in the span of those rows.
     """
-    subject, given = named(subject), Given(alpha, alpha_hat, beta, w, b, multipliers)
+    subject = named(subject)
+    given = given_parts(
+        alpha=alpha, alpha_hat=alpha_hat, beta=beta, w=w, b=b, multipliers=multipliers
+    )
     with using_threads():
         return _route(subject, given, tol).check_representer(subject, given, tol)
 
 
-def _route(subject: Any, given: Given, tol: float) -> Route:
+def _route(subject: Any, given: Mapping[str, Any], tol: float) -> Route:
     checks.fraction("tol", tol, one_allowed=False)
-    if not isinstance(subject, Model) and any(part is not None for part in given):
+    if given and not isinstance(subject, Model):
         raise InputError("An answer such as alpha= or w= goes with a model: pass the model.")
     return route_of(subject)

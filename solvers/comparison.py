@@ -6,36 +6,40 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, Generic, TypeVar, overload
 
 from formulations.data import checks
 from formulations.errors import InputError, NoOptimumError, NotCertifiedError
 from formulations.kernels.standard import Precomputed
-from formulations.program.model import Model
+from formulations.klda import KLDA
+from formulations.program.margin_model import MarginModel
+from formulations.program.model_program import ModelProgram
 from formulations.program.printing.display import Table, Tabular
 from formulations.program.program import Program
+from formulations.zero_one import ZeroOneMargin
+from solvers.discriminant.solution import DiscriminantSolution
 from solvers.linalg.threads import using_threads
 from solvers.programs.variant import VariantSolution
 from solvers.proof.certificate import Condition, Gap, objectives_apart
 from solvers.results.program import ProgramSolution
 from solvers.results.solution import MarginSolution, Solution
-from solvers.routes.base import named
-from solvers.routes.choice import route_of
-from solvers.solve import solve
+from solvers.solve import Solver, route_of, solve
+from solvers.subject import named
 
 SIDES = "primal", "dual"
+S = TypeVar("S", bound=Solution, covariant=True)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Comparison(Tabular):
+class Comparison(Tabular, Generic[S]):
     """Two solutions and how far they differ. True when both are certified and they agree.
 
     α and b need not be unique, so `differences` holds the objective and, for a model, w and f.
     `dual` is None if that problem has no optimum. `notes` says what a disagreement points to.
     """
 
-    primal: Any
-    dual: Any
+    primal: S
+    dual: S | Any  # only a dual of your own can be None
     differences: Mapping[str, Condition]
     names: tuple[str, str] = SIDES
     notes: tuple[str, ...] = ()
@@ -65,7 +69,7 @@ class Comparison(Tabular):
         """A pandas frame of the two solutions side by side, with one line for each row."""
         import pandas as pd
 
-        if not all(isinstance(side, MarginSolution) for side in (self.primal, self.dual)):
+        if not (isinstance(self.primal, MarginSolution) and isinstance(self.dual, MarginSolution)):
             raise InputError("Only a model's solutions go row by row. Read each side's .values.")
         return pd.concat([self.primal.to_frame(), self.dual.to_frame()], axis=1, keys=self.names)
 
@@ -77,9 +81,9 @@ class Comparison(Tabular):
 
         pair = self.primal, self.dual
         shown: dict[str, Any] = {"objective": [self._objective(solution) for solution in pair]}
-        if all(isinstance(solution, MarginSolution) for solution in pair):
-            shown["w"] = [f"‖w‖ = {solution.w_norm:.8g}" for solution in pair]
-            shown["f"] = [f"b = {solution.b + 0.0:.8g}" for solution in pair]
+        if len(fits := [side for side in pair if isinstance(side, MarginSolution)]) == 2:
+            shown["w"] = [f"‖w‖ = {solution.w_norm:.8g}" for solution in fits]
+            shown["f"] = [f"b = {solution.b + 0.0:.8g}" for solution in fits]
         rows = [
             (
                 name,
@@ -105,9 +109,21 @@ class Comparison(Tabular):
         return solution.objective if as_stated else solution.certificate.objective
 
 
+@overload
 def compare(
-    first: Any, second: Any = None, *, solver: Any = "auto", tol: float = 1e-6
-) -> Comparison:
+    first: MarginModel, second: None = None, *, solver: Solver = ..., tol: float = ...
+) -> Comparison[MarginSolution]: ...
+@overload
+def compare(
+    first: KLDA, second: None = None, *, solver: Solver = ..., tol: float = ...
+) -> Comparison[DiscriminantSolution]: ...
+@overload
+def compare(
+    first: Any, second: Any = None, *, solver: Solver = ..., tol: float = ...
+) -> Comparison[Solution]: ...
+def compare(
+    first: Any, second: Any = None, *, solver: Solver = "auto", tol: float = 1e-6
+) -> Comparison[Solution]:
     """Compare two answers, each a solution, or a Program or `cvxpy.Problem` that is solved here.
 
     A model alone is its primal against its dual, both through CVXPY. A Program alone is compared
@@ -115,17 +131,22 @@ def compare(
     """
     tol = checks.fraction("tol", tol, one_allowed=False)
     first, second, solved = named(first), named(second), partial(solve, tol=tol)
-    if isinstance(first, Model) and second is None:
-        route = route_of(first)
-        return _compared(*route.both_sides(first, solved, solver), route.sides, tol)
+    if isinstance(first, KLDA) and second is None:
+        names = "convex route", "eigen route"
+        return _compared(solved(first.primal(), solver), solved(first, "native"), names, tol)
+    if isinstance(first, MarginModel | ZeroOneMargin) and second is None:
+        dual = first.dual()
+        return _compared(solved(first.primal(), solver), solved(dual, solver), SIDES, tol)
     if isinstance(first, Program) and second is None:
         names = SIDES[::-1] if getattr(first, "form", "") == "dual" else SIDES
-        return _compared(solved(first, solver), solved(first.dual(), solver), names, tol)
+        dual = first.dual()
+        return _compared(solved(_as_stated(first, dual), solver), solved(dual, solver), names, tol)
     if not (isinstance(first, Program | Solution) and isinstance(second, Program | Solution)):
         raise InputError(
             "compare takes one model or one Program, or two that are each a Program, a "
             "cvxpy.Problem or a solution. For a model, give its primal() or its dual()."
         )
+    first, second = _as_stated(first, second), _as_stated(second, first)
     if not isinstance(second, Program):
         first = solved(first, solver) if isinstance(first, Program) else first
         return _compared(first, second, ("first", "second"), tol)
@@ -143,8 +164,20 @@ def compare(
     return _compared(first, second, SIDES if opposed else ("first", "second"), tol)
 
 
-def _compared(first: Any, second: Any, names: tuple[str, str], tol: float) -> Comparison:
+def _as_stated(subject: Any, other: Any) -> Any:
+    """Beside anybody's Program, KLDA's primal counts by its own optimum, and not by Fisher's J."""
+    is_klda = isinstance(subject, ModelProgram) and isinstance(subject.model, KLDA)
+    is_own = isinstance(other, Program | ProgramSolution) and not isinstance(other, ModelProgram)
+    return Program.of(subject.problem) if is_klda and is_own else subject
+
+
+def _compared(first: Any, second: Any, names: tuple[str, str], tol: float) -> Comparison[Solution]:
     if _has_own_program(first, second):
+        if isinstance(first, DiscriminantSolution) or isinstance(second, DiscriminantSolution):
+            raise InputError(
+                "A KLDA solution's objective is Fisher's J, and not its primal's value. "
+                "Compare the Program itself: model.primal()."
+            )
         apart = objectives_apart(first.certificate, second.certificate, tol)
         if "geometric" in (first.form, second.form):  # its certificate is of the usual primal
             apart = Condition(Gap.of(first.objective, second.objective, 0.0, 0.0).gap, 2 * tol)

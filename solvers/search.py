@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -16,11 +16,43 @@ from solvers.linalg.blocks import total
 from solvers.proof.certificate import MOST_MATRIX_ROUNDING, Certificate
 from solvers.results.solution import Attempt, Solution
 
-SLACK = 30  # times `tol`, by which a gap may exceed its share of the stake before work goes on
+SLACK = 30  # times `tol`: the gap, against the part that w decides, above which work goes on
 PATIENCE = 4  # answers in a row that fail to halve a certified gap
 
 
-def stake_of(beta: Array, values: Array) -> float:
+S = TypeVar("S", bound=Solution)
+
+
+class Advice(NamedTuple):
+    """What a refusal tells the user, which depends on the kind of problem.
+
+    `cure` would make the problem better conditioned, `other_way` is another way to solve it as it
+    stands, and `cause` says why rounding defeated it, if the solver knows.
+    """
+
+    cure: str
+    other_way: str = ""
+    cause: str = ""
+
+
+def best_found(
+    attempt: Callable[[], S], worth_keeping: Callable[[NotCertifiedError], bool] = lambda _: True
+) -> tuple[S, str]:
+    """The certified solution, or failing that the best one found, with the refusal's message."""
+    try:
+        return attempt(), ""
+    except NotCertifiedError as error:
+        if error.solution is None or not worth_keeping(error):
+            raise
+        return error.solution, str(error)
+
+
+def reference_tol(tol: float) -> float:
+    """The tolerance for a solve of our own, against which another answer is judged at `tol`."""
+    return min(tol / 100, 1e-8)
+
+
+def decided_by_w(beta: Array, values: Array) -> float:
     """Σ|βᵢ|·|vᵢ − v̄| for v = Φw: the terms of ‖w‖² = Σβᵢvᵢ, summed by their sizes.
 
     This is the part of the objective that w decides. A wild target or a heavy row adds to the
@@ -43,6 +75,12 @@ def absolute(certificate: Certificate, share: float) -> float:
 def _shortfall(certificate: Certificate) -> float:
     shortfall = certificate.gap + certificate.rounding
     return math.inf if math.isnan(shortfall) else shortfall
+
+
+def _reached(certificate: Certificate) -> float:
+    """The least `tol` that the gap, and each condition that is held to `tol` itself, would meet."""
+    held = (c.residual for c in certificate.conditions.values() if c.tolerance == certificate.tol)
+    return max([_shortfall(certificate), *held])
 
 
 def rank(certificate: Certificate) -> tuple[bool, float]:
@@ -75,18 +113,18 @@ class Search:
         status: str,
         certificate: Certificate,
         build: Callable[[], Solution],
-        stake: float = math.inf,
+        w_part: float = math.inf,
     ) -> bool:
         """Note a checked answer, whose solution `build` makes. True if it is the one to return.
 
-        A certified answer is kept, but the search goes on while its gap is large beside its
-        `stake` (see `stake_of`), float64 can show a smaller one, and the answers still improve.
+        A certified answer is kept, but the search goes on while its gap is large beside
+        `w_part` (see `decided_by_w`), float64 can show a smaller one, and the answers improve.
         """
         self.record(solver, status, certificate.gap, certificate.ok)
         self._matrix_rounding = max(self._matrix_rounding, certificate.matrix_rounding)
         earlier, sharpening = self.best[0] if self.best else None, self.certified
         if certificate.ok:
-            allowed = self.tol * stake * (1 if sharpening else SLACK)
+            allowed = self.tol * w_part * (1 if sharpening else SLACK)
             sharp = not absolute(certificate, certificate.gap) > allowed
             self.finished = sharp or certificate.gap <= certificate.rounding
         if self.finished or earlier is None or rank(certificate) <= rank(earlier):
@@ -122,19 +160,20 @@ class Search:
         hopeless = self.at_rounding or (self.best is not None and self.best[0].too_few_digits)
         return self.finished or (hopeless and not self.certified) or self.clock.expired
 
-    def result(self) -> Any:
+    def result(self, advice: Advice) -> Any:
+        """The best answer's solution if it is certified. Otherwise, raises."""
         solution, attempts = None, tuple(self.attempts)
         if self.best:
             certificate, solver, build = self.best
             solution = replace(build(), solver=solver, attempts=attempts)
             if certificate.ok:
                 return solution
-        reason, message = self._diagnosis()
+        reason, message = self._diagnosis(advice)
         raise NotCertifiedError(message, solution, reason, attempts)
 
-    def _diagnosis(self) -> tuple[str, str]:
+    def _diagnosis(self, advice: Advice) -> tuple[str, str]:
         certificate = self.best[0] if self.best else None
-        shortfall = math.inf if certificate is None else _shortfall(certificate)
+        shortfall = math.inf if certificate is None else _reached(certificate)
         reached = f"{shortfall:.1e}" if shortfall < math.inf else "unbounded"
         if self.clock.expired or self.limited:
             timed = self.clock.remaining <= 0
@@ -143,7 +182,10 @@ class Search:
                 f"The {limit} ran out with the gap at {reached}, short of tol = {self.tol:g}. "
                 "Raise it, or loosen tol."
             )
-        cure = "Compute K in float64 and do not round it, or standardise X, or lower C."
+        cures = f"{advice.cure[0].upper()}{advice.cure[1:]}, or pass a larger tol."
+        if advice.cause:
+            return "rounding", f"Not certified to tol = {self.tol:g}: {advice.cause}. {cures}"
+        cure = f"Compute K in float64 and do not round it, or {advice.cure}."
         if certificate is not None and certificate.matrix_rounding > MOST_MATRIX_ROUNDING:
             return "rounding", (
                 "The kernel matrix K has too few digits: its own rounding can move the objective "
@@ -158,7 +200,7 @@ class Search:
         if self.rounding_matters or (self.best and self.exhausted):
             return "rounding", (
                 f"float64 rounding keeps this problem from tol = {self.tol:g}: the reachable gap "
-                f"is {reached}. Standardise X, or lower C (for a hard margin, use SoftMargin)."
+                f"is {reached}. {cures}"
             )
         last = {attempt.solver: attempt for attempt in self.attempts}.values()
         tried = "; ".join(f"{a.solver} said {a.status!r} at a gap of {a.gap:.1e}" for a in last)
@@ -166,5 +208,5 @@ class Search:
         return "failed", (
             f"No answer was certified to tol = {self.tol:g}: {tried}. "
             + f"The best breaks {', '.join(broken)}. " * bool(broken)
-            + 'Try mk.solve(model) with solver="auto", or standardise X, or lower C.'
+            + (f"Try {advice.other_way}, or {advice.cure}." if advice.other_way else cures)
         )

@@ -12,6 +12,7 @@ import numpy as np
 from formulations.program.model import Model
 from formulations.program.printing.display import Table
 from solvers.comparison import Comparison
+from solvers.results.solution import Solution
 
 
 @dataclass
@@ -22,7 +23,7 @@ class Report:
     model: Model | None = None
     method: str | None = None
     reason: str = ""
-    comparison: Comparison | None = None
+    comparison: Comparison[Solution] | None = None
     solution: Any = None
     warning: str | None = None  # stands for the solution's notes, whose cures are Python's
     error: str | None = None

@@ -21,7 +21,7 @@ from marginkit.command.report import Report
 from marginkit.pickles import upgrade
 from solvers.comparison import compare
 from solvers.linalg import matrices
-from solvers.results.solution import Solution
+from solvers.results.solution import ModelSolution
 from solvers.results.standardising import Scaling, ScalingPredictor
 from solvers.results.storage.archive import replacing
 from solvers.solve import solve
@@ -137,7 +137,7 @@ def _about_constant(model: Model, options: argparse.Namespace) -> str:
     )
 
 
-def _for_raw_rows(solution: Solution, scaling: Scaling | None) -> Solution:
+def _for_raw_rows(solution: ModelSolution, scaling: Scaling | None) -> ModelSolution:
     """The solution as one that predicts from rows like the file's."""
     if scaling is None:
         return solution

@@ -33,6 +33,7 @@ from solvers.proof.certificate import MOST_MATRIX_ROUNDING
 from solvers.results.storage.archive import save
 from solvers.results.storage.pickles import require_readable
 from solvers.results.storage.records import VERSION, without_problem
+from solvers.search import best_found
 from solvers.solve import as_solver, solve
 
 LARGEST_KEPT_GAP = 1e-2
@@ -48,17 +49,10 @@ class Outcome(NamedTuple):
 
 def best_answer(model: Model, **options: Any) -> Outcome:
     """`solve`, which keeps an answer that is nearly proven, or that the user's limit cut short."""
-    try:
-        return Outcome(solve(model, **options))
-    except NotCertifiedError as error:
-        if not _is_worth_keeping(error):
-            raise
-        return Outcome(error.solution, str(error))
+    return Outcome(*best_found(lambda: solve(model, **options), _is_worth_keeping))
 
 
 def _is_worth_keeping(error: NotCertifiedError) -> bool:
-    if error.solution is None:
-        return False
     certificate = error.solution.certificate
     if certificate.too_few_digits:
         return False

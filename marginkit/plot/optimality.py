@@ -21,7 +21,7 @@ from solvers.family.route import judged
 from solvers.linalg.threads import using_threads
 from solvers.proof.certificate import DUALITY_GAP
 from solvers.results.solution import MarginSolution, Solution
-from solvers.routes.base import Given
+from solvers.subject import ANSWER_PARTS, given_parts
 
 
 def kkt(subject: Any, *, ax: Axes | None = None, tol: float = 1e-6, **answer: Any) -> Axes:
@@ -66,13 +66,15 @@ def has_multipliers(solution: Solution) -> bool:
 
 
 def _as_solution(subject: Any, answer: dict[str, Any], tol: float) -> Any:
-    for name in answer.keys() - set(Given._fields):
-        raise InputError(f"plot.kkt has no {name!r}. An answer has {', '.join(Given._fields)}.")
+    for name in answer.keys() - set(ANSWER_PARTS):
+        raise InputError(f"plot.kkt has no {name!r}. An answer has {', '.join(ANSWER_PARTS)}.")
     if isinstance(subject, MarginModel):
         if subject.loss.dual() is None:
             raise InputError("loss: it has no dual term to judge an answer by. Pass a solution.")
         with using_threads():
-            return judged(subject, Given(**answer), checks.fraction("tol", tol, one_allowed=False))
+            return judged(
+                subject, given_parts(**answer), checks.fraction("tol", tol, one_allowed=False)
+            )
     if answer:
         raise InputError("An answer such as alpha= or w= goes with a model: pass the model.")
     return subject
@@ -111,7 +113,7 @@ def _violators(solution: MarginSolution, z: Array, a: Array) -> Array:
     return np.flatnonzero(at_fault & (model.data.weight > 0))
 
 
-def primal_dual(comparison: Comparison, of: str = "f", *, ax: Axes | None = None) -> Axes:
+def primal_dual(comparison: Comparison[Solution], of: str = "f", *, ax: Axes | None = None) -> Axes:
     """One side of a comparison against the other, row by row. Agreement is the diagonal.
 
     `of` is "f", "alpha" or "beta". Two right answers may differ in α, or in f by a constant.

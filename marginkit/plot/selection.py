@@ -27,7 +27,7 @@ MOST_MARKED = 25  # points on a curve
 LOGARITHMIC = ("C", "gamma", "ridge")
 
 
-def path(solutions: Path, of: str | None = None, *, ax: Axes | None = None) -> Axes:
+def path(solutions: Path[Any], of: str | None = None, *, ax: Axes | None = None) -> Axes:
     """How the solution changes along a path.
 
     `of` is "roles" (the number of rows in each), "alpha" (each row's multiplier, or a regression's

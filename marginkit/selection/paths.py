@@ -4,39 +4,48 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar, overload
 
 import numpy as np
 
 from formulations.data import checks
 from formulations.errors import InputError, NotCertifiedError
 from formulations.klda import KLDA
+from formulations.program.margin_model import MarginModel
 from formulations.program.printing.display import Table, Tabular
 from formulations.types import Array
 from marginkit.selection.parameters import CHECKS, OF_KERNEL, Cell, Tunable, at, describe, read_grid
 from solvers.backends.adapters import Backend
 from solvers.clock import Clock
+from solvers.discriminant.solution import DiscriminantSolution
 from solvers.family.adapters import adapt
 from solvers.family.solve import MarginSolve
 from solvers.linalg.gram import Gram
 from solvers.linalg.threads import using_threads
 from solvers.native.engine import Native
+from solvers.results.solution import MarginSolution
 from solvers.search import Search
 from solvers.solve import as_solver, solve
 
+S = TypeVar("S", MarginSolution, DiscriminantSolution)
+
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Path(Tabular, Sequence[Any]):
+class Path(Tabular, Sequence[S]):
     """One solution for each of the `values` of the `parameter`, in the order given."""
 
     parameter: str
     values: Array
-    solutions: tuple[Any, ...]
+    solutions: tuple[S, ...]
 
     def __len__(self) -> int:
         return len(self.solutions)
 
-    def __getitem__(self, index: Any) -> Any:
+    @overload
+    def __getitem__(self, index: int) -> S: ...
+    @overload
+    def __getitem__(self, index: slice) -> tuple[S, ...]: ...
+    def __getitem__(self, index: int | slice) -> S | tuple[S, ...]:
         return self.solutions[index]
 
     @property
@@ -50,8 +59,8 @@ class Path(Tabular, Sequence[Any]):
         columns = {self.parameter: self.values.tolist()}
         for name in ("objective", "w_norm", "b"):
             columns[name] = [getattr(solution, name) for solution in self]
-        if hasattr(self[0], "support"):
-            columns["support"] = [len(solution.support) for solution in self]
+        if support := [len(s.support) for s in self if isinstance(s, MarginSolution)]:
+            columns["support"] = support
         return columns | {"gap": [solution.certificate.gap for solution in self]}
 
     def to_frame(self) -> Any:
@@ -62,11 +71,42 @@ class Path(Tabular, Sequence[Any]):
 
     def table(self) -> Table:
         columns = self._columns()
-        rows = [(*line[:-1], f"{line[-1]:.1e}") for line in zip(*columns.values(), strict=True)]
+        columns["gap"] = [f"{gap:.1e}" for gap in columns["gap"]]
+        rows = list(zip(*columns.values(), strict=True))
         header = ["‖w‖" if name == "w_norm" else name for name in columns]
         return Table(f"{len(self)} certified solutions along {self.parameter}", rows, header)
 
 
+@overload
+def path(
+    model: MarginModel,
+    C: Any = None,
+    *,
+    nu: Any = None,
+    epsilon: Any = None,
+    ridge: Any = None,
+    gamma: Any = None,
+    degree: Any = None,
+    solver: Any = "auto",
+    tol: float = 1e-6,
+    time_limit: float | None = None,
+    progress: bool | str = "auto",
+) -> Path[MarginSolution]: ...
+@overload
+def path(
+    model: KLDA,
+    C: Any = None,
+    *,
+    nu: Any = None,
+    epsilon: Any = None,
+    ridge: Any = None,
+    gamma: Any = None,
+    degree: Any = None,
+    solver: Any = "auto",
+    tol: float = 1e-6,
+    time_limit: float | None = None,
+    progress: bool | str = "auto",
+) -> Path[DiscriminantSolution]: ...
 def path(
     model: Tunable,
     C: Any = None,
@@ -80,7 +120,7 @@ def path(
     tol: float = 1e-6,
     time_limit: float | None = None,
     progress: bool | str = "auto",
-) -> Path:
+) -> Path[Any]:
     """Solve the model at each value of one parameter, its own or its kernel's.
 
     The values are solved in rising order. While the kernel stays the same, they share its entries.

@@ -24,12 +24,14 @@ from formulations.types import Array
 from marginkit.selection.parameters import CHECKS, OF_KERNEL, Cell, Tunable, at, read_grid
 from marginkit.selection.paths import follow
 from solvers.clock import Clock
+from solvers.discriminant.solution import DiscriminantSolution
 from solvers.linalg.embedding import features_of
 from solvers.linalg.gram import Gram
 from solvers.linalg.kernels import gram_of
 from solvers.linalg.stored import Stored
 from solvers.linalg.threads import distributed_map, on_cluster, using_threads
 from solvers.native.engine import DEFAULT_MEMORY
+from solvers.results.solution import MarginSolution
 from solvers.solve import as_solver, solve
 
 
@@ -40,7 +42,7 @@ class Tuning(Tabular):
     scores: Any
     best_params: dict[str, float]
     best_score: float
-    solution: Any
+    solution: MarginSolution | DiscriminantSolution
 
     def table(self) -> Table:
         names = [*self.best_params, "mean_score", "std_score"]

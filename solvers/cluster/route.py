@@ -7,7 +7,7 @@ solution, a block at a time.
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -19,12 +19,13 @@ from formulations.errors import InputError
 from formulations.program.margin_model import MarginModel
 from formulations.program.program import Program
 from formulations.types import Array
+from solvers.backends.adapters import Backend
 from solvers.clock import Clock
 from solvers.family.adapters import Adapter
 from solvers.family.problem import Point, Problem, Rows
 from solvers.family.report import check, solution_of
 from solvers.family.rows import RowSettings, loss_terms
-from solvers.family.solve import family_stake
+from solvers.family.solve import cure_for, part_decided_by_w
 from solvers.linalg.blocks import each, total, view
 from solvers.linalg.embedding import shared_features
 from solvers.linalg.features import Features
@@ -35,73 +36,65 @@ from solvers.proof.duality import Checked
 from solvers.proof.feasible import SUM_NOISE
 from solvers.proof.representer import RepresenterCheck
 from solvers.results.solution import MarginSolution
-from solvers.routes.base import Given, Route, Solver, model_of
-from solvers.search import Search
+from solvers.search import Advice, Search
+from solvers.subject import model_of
 
 
-class ClusterRoute(Route):
-    @staticmethod
-    def takes(subject: Any, model: Any) -> bool:
-        return bool(model.is_distributed)
+def solve(subject: Any, solver: Native | Backend | None, search: Search, warm_start: Any) -> Any:
+    if isinstance(subject, Program) or not isinstance(solver, Native | None):
+        raise InputError('solver: only the native engine takes Dask arrays. Use solver="auto".')
+    model, engine, adapter = subject, solver or Native(), ClusterAdapter(subject)
+    problem = adapter.problem
+    start = None if warm_start is None else _point(model, problem, warm_start)
+    if start is not None:
+        start = start._replace(beta=each(_clipped, problem.featureless, start.beta))
+    for status, point in engine.candidates(problem, start, search):
+        checked = check(adapter, point, search.tol)
+        build, w_part = partial(_solution, adapter, checked), part_decided_by_w(problem, checked)
+        search.offer(engine.name, status, checked.certificate, build, w_part)
+        if search.over:
+            break
+    return search.result(Advice(cure_for(model)))
 
-    def solve(self, subject: Any, solver: Solver, search: Search, warm_start: Any) -> Any:
-        if isinstance(subject, Program) or not isinstance(solver, Native | None):
-            raise InputError('solver: only the native engine takes Dask arrays. Use solver="auto".')
-        model, engine, adapter = subject, solver or Native(), ClusterAdapter(subject)
-        problem = adapter.problem
-        start = None if warm_start is None else _point(model, problem, warm_start)
-        if start is not None:
-            start = start._replace(beta=each(_clipped, problem.featureless, start.beta))
-        for status, point in engine.candidates(problem, start, search):
-            checked = check(adapter, point, search.tol)
-            build, stake = partial(_solution, adapter, checked), family_stake(problem, checked)
-            search.offer(engine.name, status, checked.certificate, build, stake)
-            if search.over:
-                break
-        return search.result()
 
-    def check_kkt(self, subject: Any, given: Given, tol: float) -> Certificate:
-        adapter = ClusterAdapter(model_of(subject))
-        point = self._answer(subject, adapter.problem, given, tol)
-        return _with_array(check(adapter, point, tol).certificate)
+def check_kkt(subject: Any, given: Mapping[str, Any], tol: float) -> Certificate:
+    adapter = ClusterAdapter(model_of(subject))
+    point = _answer(subject, adapter.problem, given, tol)
+    return _with_array(check(adapter, point, tol).certificate)
 
-    def check_representer(self, subject: Any, given: Given, tol: float) -> RepresenterCheck:
-        problem = ClusterAdapter(model_of(subject)).problem
-        w, _, beta = self._answer(subject, problem, given, tol)
-        size = float(np.linalg.norm(w))
-        if size == 0:  # then Φᵀβ must be rounding
-            size = SUM_NOISE * total(_combination_size, problem.rows, beta) / tol**0.5 or 1.0
-        residual = float(np.linalg.norm(w - total(_combination, problem.rows, beta)) / size)
-        note = "On a cluster, the distance from the multipliers' w stands as a bound for both."
-        return RepresenterCheck(residual, residual, tol**0.5, notes=(note,))
 
-    def _answer(self, subject: Any, problem: Problem, given: Given, tol: float) -> Point:
-        model = model_of(subject)
-        if subject is not model:
-            return _point(model, problem, subject)
-        others = given._replace(w=None, b=None)
-        if (
-            given.w is None
-            or (model.intercept and given.b is None)
-            or any(p is not None for p in others)
-        ):
-            raise InputError("On Dask arrays, check a solution, or an answer given as w= and b=.")
-        w = checks.vector(
-            "w", np.ravel(given.w), problem.size, "there are {} features", finite=False
-        )
-        ours = _point(model, problem, self.solve(model, None, Search(tol / 10, Clock()), None))
-        return Point(w, np.full(len(ours.b), given.b, dtype=float), ours.beta)
+def check_representer(subject: Any, given: Mapping[str, Any], tol: float) -> RepresenterCheck:
+    problem = ClusterAdapter(model_of(subject)).problem
+    w, _, beta = _answer(subject, problem, given, tol)
+    size = float(np.linalg.norm(w))
+    if size == 0:  # then Φᵀβ must be rounding
+        size = SUM_NOISE * total(_combination_size, problem.rows, beta) / tol**0.5 or 1.0
+    residual = float(np.linalg.norm(w - total(_combination, problem.rows, beta)) / size)
+    note = "On a cluster, the distance from the multipliers' w stands as a bound for both."
+    return RepresenterCheck(residual, residual, tol**0.5, notes=(note,))
 
-    def both_sides(self, model: Any, solve: Callable[..., Any], solver: Any) -> tuple[Any, Any]:
-        return model.primal(), model.dual()  # each refuses: CVXPY needs the rows in memory
 
-    def differences(self, first: Any, second: Any, tol: float) -> dict[str, Condition]:
-        scale = max(abs(first.objective), abs(second.objective), np.finfo(float).tiny)
-        distance = float(np.linalg.norm(first.w - second.w) / (2 * scale) ** 0.5)
-        return {
-            "objective": objectives_apart(first.certificate, second.certificate, tol),
-            "w": Condition(distance, 2 * tol**0.5),
-        }
+def _answer(subject: Any, problem: Problem, given: Mapping[str, Any], tol: float) -> Point:
+    model = model_of(subject)
+    if subject is not model:
+        return _point(model, problem, subject)
+    needed = {"w", "b"} if model.intercept else {"w"}
+    if not needed <= given.keys() <= {"w", "b"}:
+        raise InputError("On Dask arrays, check a solution, or an answer given as w= and b=.")
+    w = checks.vector(
+        "w", np.ravel(given["w"]), problem.size, "there are {} features", finite=False
+    )
+    ours = _point(model, problem, solve(model, None, Search(tol / 10, Clock()), None))
+    return Point(w, np.full(len(ours.b), given.get("b"), dtype=float), ours.beta)
+
+
+def differences(first: Any, second: Any, tol: float) -> dict[str, Condition]:
+    scale = max(abs(first.objective), abs(second.objective), np.finfo(float).tiny)
+    distance = float(np.linalg.norm(first.w - second.w) / (2 * scale) ** 0.5)
+    return {
+        "objective": objectives_apart(first.certificate, second.certificate, tol),
+        "w": Condition(distance, 2 * tol**0.5),
+    }
 
 
 class ClusterAdapter(Adapter):

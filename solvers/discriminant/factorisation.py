@@ -34,8 +34,8 @@ def witnesses(scatter: Scatter, ridge: float, clock: Clock) -> Iterator[tuple[st
     """N⁻¹B by Cholesky, if refinement shows that it is accurate, then by the slower QR."""
     try:
         if (L := cholesky(_formed(scatter.within, ridge, clock))) is not None:
-            witness, settled = _refined(scatter, ridge, L)
-            if settled:
+            witness, converged = _refined(scatter, ridge, L)
+            if converged:
                 yield "Cholesky", witness
         del L
         yield "QR", _refined(scatter, ridge, _by_qr(scatter.within, ridge, clock))[0]

@@ -13,11 +13,11 @@ from formulations.types import Array
 from solvers.linalg.embedding import features_of
 from solvers.proof.certificate import Certificate
 from solvers.results.predictor import Predictor
-from solvers.results.solution import Solution
+from solvers.results.solution import ModelSolution
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
-class DiscriminantSolution(Solution):
+class DiscriminantSolution(ModelSolution):
     """Fisher's directions, best first, each with βᵀNβ = 1. The `eigenvalues` add up to J.
 
     With two classes `beta` and `w` are vectors, and `b` and `w_norm` numbers. With c classes they

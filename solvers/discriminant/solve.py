@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from functools import partial
 
-from formulations.errors import NotCertifiedError
 from formulations.klda import KLDA
 from formulations.program.model_program import ModelProgram
 from formulations.program.scatter import Scatter
@@ -17,10 +16,9 @@ from solvers.discriminant.factorisation import directions, witnesses
 from solvers.discriminant.solution import DiscriminantSolution, project, solution_of
 from solvers.family import exchange
 from solvers.proof.caveats import qualified
-from solvers.proof.certificate import MOST_MATRIX_ROUNDING
 from solvers.proof.eigen import Witness, certify_directions
 from solvers.proof.reduction import Reduction
-from solvers.search import Search
+from solvers.search import Advice, Search
 
 
 class DiscriminantSolve:
@@ -51,7 +49,8 @@ class DiscriminantSolve:
             )
             if self._offer(trial.solver, status, z, witness):
                 self._write(program, z)
-        return self._result()
+        solution = self._result('mk.solve(model) with solver="auto"')
+        return exchange.with_contents(solution, program, {})
 
     def _write(self, program: ModelProgram, z: Array) -> None:
         """Fill in the user's Program, at the scale that its constraint sets."""
@@ -73,26 +72,7 @@ class DiscriminantSolve:
         build = partial(solution_of, model, scatter, z, projections, certificate)
         return self.search.offer(solver, status, certificate, build)
 
-    def _result(self) -> DiscriminantSolution:
-        try:
-            solution: DiscriminantSolution = self.search.result()
-        except NotCertifiedError as error:
-            if error.reason != "rounding":
-                raise
-            certificate = error.solution.certificate
-            if certificate.matrix_rounding > MOST_MATRIX_ROUNDING:
-                message = (
-                    "The kernel matrix K has too few digits: its own rounding can move an "
-                    f"eigenvalue by {certificate.matrix_rounding:.1e} of itself. Compute K in "
-                    "float64 and do not round it, or raise the ridge."
-                )
-            else:
-                each = certificate.conditions.get("top_eigenvalues")
-                gap = max(certificate.gap + certificate.rounding, each.residual if each else 0)
-                message = (
-                    f"float64 rounding keeps this problem from tol = {self.search.tol:g}: the "
-                    f"reachable gap is about {gap:.1e}. Standardise X, or raise the ridge, or "
-                    "pass a larger tol."
-                )
-            raise NotCertifiedError(message, error.solution, error.reason, error.attempts) from None
+    def _result(self, other_way: str = "") -> DiscriminantSolution:
+        advice = Advice("standardise X, or raise the ridge", other_way)
+        solution: DiscriminantSolution = self.search.result(advice)
         return solution

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -20,7 +20,10 @@ from solvers.family.problem import L1_ROWS, Problem
 from solvers.family.report import edge_of
 from solvers.proof.duality import Checked
 from solvers.proof.evaluation import dense
-from solvers.results.solution import MarginSolution
+from solvers.results.function import FittedFunction
+from solvers.results.solution import MarginSolution, Solution
+
+S = TypeVar("S", bound=Solution)
 
 
 def variable_values(program: Program) -> dict[str, Array]:
@@ -33,7 +36,7 @@ def variable_values(program: Program) -> dict[str, Array]:
     return {name: dense(value) for name, value in values.items()}
 
 
-def dual_values(program: ModelProgram) -> dict[str, Array]:
+def dual_values(program: Program) -> dict[str, Array]:
     duals = {name: constraint.dual_value for name, constraint in program.constraints.items()}
     return {name: np.array(dual, dtype=float) for name, dual in duals.items() if dual is not None}
 
@@ -140,14 +143,14 @@ def fill(
     program: Program, values: Mapping[str, Any], duals: Mapping[str, Any], objective: float
 ) -> None:
     """Leave the Program as CVXPY's own solve would, with these values and multipliers."""
-    from cvxpy.reductions.solution import Solution
+    from cvxpy.reductions import solution
 
     unknowns = {name: x for name, x in program.variables.items() if isinstance(x, cp.Variable)}
     primal = {
         x.id: dense(values.get(name, x.value)) + np.zeros(x.shape) for name, x in unknowns.items()
     }
     with np.errstate(all="ignore"):
-        program.problem.unpack(Solution("optimal", objective, primal, {}, {}))
+        program.problem.unpack(solution.Solution("optimal", objective, primal, {}, {}))
     if not np.isfinite(program.problem.value):  # CVXPY cannot evaluate 0² / 0, on a domain's edge
         program.problem._value = objective
     for name, constraint in program.constraints.items():
@@ -155,6 +158,32 @@ def fill(
             sides = dual if isinstance(dual, tuple) else [dual]
             for variable, side in zip(constraint.dual_variables, sides, strict=False):
                 variable.save_value(np.array(side) if np.ndim(side) else float(side))
+
+
+def with_contents(solution: S, program: Program, functions: Mapping[str, FittedFunction]) -> S:
+    """A model's solution with what any Program's has, once that Program is filled in."""
+    values = {name: plain(value) for name, value in variable_values(program).items()}
+    duals = {name: c.dual_value for name, c in program.constraints.items()}
+    multipliers = {name: plain_dual(dual) for name, dual in duals.items() if dual is not None}
+    added = (values.keys() - solution.values) | (multipliers.keys() - solution.multipliers)
+    return replace(
+        solution,
+        values={**values, **solution.values},
+        multipliers={**multipliers, **solution.multipliers},
+        functions=dict(functions),
+        unprinted=tuple(sorted(added)),
+    )
+
+
+def plain(value: Any) -> Any:
+    """A private dense array, or a float."""
+    array = dense(value) + 0.0
+    return array if array.ndim else float(array)
+
+
+def plain_dual(value: Any) -> Any:
+    """CVXPY's `dual_value`, which has an array for each side of some cones."""
+    return tuple(map(plain, value)) if isinstance(value, list) else plain(value)
 
 
 def _bound_multipliers(

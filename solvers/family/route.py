@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from formulations.kernels.standard import Polynomial
 from formulations.program.margin_model import MarginModel
 from formulations.program.model_program import ModelProgram
 from formulations.types import Array
+from solvers.backends.adapters import Backend
 from solvers.clock import Clock
 from solvers.family import exchange
 from solvers.family.adapters import Adapter, adapt
@@ -30,99 +32,91 @@ from solvers.proof.duality import CENTRE_BEYOND
 from solvers.proof.feasible import SUM_NOISE
 from solvers.proof.representer import RepresenterCheck, measure_representer
 from solvers.results.solution import MarginSolution
-from solvers.routes.base import Given, Route, Solver, model_of
-from solvers.search import Search
+from solvers.search import Search, best_found, reference_tol
+from solvers.subject import model_of
 
 TINY = 1e-300
 
 
-class MarginRoute(Route):
-    @staticmethod
-    def takes(subject: Any, model: Any) -> bool:
-        return isinstance(model, MarginModel)
-
-    def solve(self, subject: Any, solver: Solver, search: Search, warm_start: Any) -> Any:
-        model = model_of(subject)
-        run = MarginSolve(adapt(model), search)
-        if isinstance(subject, ModelProgram):
-            assert not isinstance(solver, Native)
-            return run.solve_program(subject, solver)
-        try:
-            return run.solve_model(solver, warm_start)
-        except NotCertifiedError as error:
-            if model.penalty.ridge or not isinstance(model.kernel, Polynomial):
-                raise
-            # With no penalty the optimum may need a direction that K holds below its rounding.
-            with contextlib.suppress(InputError, NotCertifiedError):
-                explicit = model.replace(kernel=model.fitted_kernel.explicit())
-                return self.solve(explicit, solver, Search(search.tol, search.clock), None)
-            raise error
-
-    def check_kkt(self, subject: Any, given: Given, tol: float) -> Certificate:
-        model = model_of(subject)
-        for reading in _readings(subject, model, given):
-            adapter, answer = _completed(model, reading, tol)
-            certificate = check(adapter, adapter.point(answer), tol).certificate
-            if not certificate.ok:
-                break
-        if not isinstance(subject, ModelProgram):
-            return certificate
-        conditions = dict(certificate.conditions)
-        if subject.variables.keys() & {"xi", "z"}:
-            conditions["slacks"] = slack_condition(subject, adapter, certificate)
-        if certificate.ok:  # other multipliers can only be derived from a right answer
-            conditions["multipliers"] = multiplier_condition(
-                subject, adapt(model), answer, certificate
-            )
-        return replace(certificate, conditions=conditions)
-
-    def check_representer(self, subject: Any, given: Given, tol: float) -> RepresenterCheck:
-        model = model_of(subject)
-        if not (model.penalty.ridge or model.penalty.l1):
-            raise InputError(
-                "The representer theorem does not apply to the perceptron programme: it has no "
-                "penalty on w, so any part of w outside the data's span is optimal too."
-            )
-        answer = _answer(subject, model, given)
-        if answer.w is not None and (answer.beta is None or model.penalty.l1):
-            return check_span(model, answer.w, tol)
-        adapter, answer = _completed(model, answer, tol)
-        problem, point = adapter.problem, adapter.point(answer)
-        return _measure(problem, point.w, None if model.penalty.l1 else point.beta, tol)
-
-    def both_sides(self, model: Any, solve: Callable[..., Any], solver: Any) -> tuple[Any, Any]:
-        primal, dual = model.primal(), model.dual()
-        return solve(primal, solver), solve(dual, solver)
-
-    def differences(self, first: Any, second: Any, tol: float) -> dict[str, Condition]:
-        """What two answers within `tol` of one optimum must share, with ‖w − w*‖² ≤ 2(P − D)."""
-        model = first.model or second.model
-        problem = adapt(model).problem
-        ours, theirs = first.certificate, second.certificate
-        differences = {"objective": objectives_apart(ours, theirs, tol)}
-        scale = max(abs(ours.objective), abs(theirs.objective))
-        if not problem.ridge or scale == 0 or (ours.is_zero and theirs.is_zero):
-            return differences  # w is not unique, or both were shown to be 0
-
-        size, root = math.sqrt(2 * scale / problem.ridge), math.sqrt(tol)
-        differences["w"] = Condition(distance(model, first, second) / size, 2 * root)
-        present = model.data.weight > 0
-        change = (first.f - second.f) * present
-        if model.intercept:
-            freedom = max(high - low for low, high in (first.b_interval, second.b_interval))
-            change -= np.clip(change[present].mean(), -freedom, freedom) * present
-        centred, _ = problem.centred()
-        reach = size * centred.rows.features.diagonal[: model.data.n][present].max() ** 0.5
-        worst = int(np.abs(change).argmax())
-        typical = min(problem.unit, np.abs(first.f[present]).max())
-        residual = abs(change[worst]) / (typical + 2 * reach + TINY)
-        differences["f"] = Condition(float(residual), 2 * root, (worst,))
-        return differences
+def solve(subject: Any, solver: Native | Backend | None, search: Search, warm_start: Any) -> Any:
+    model = model_of(subject)
+    run = MarginSolve(adapt(model), search)
+    if isinstance(subject, ModelProgram):
+        assert not isinstance(solver, Native)
+        return run.solve_program(subject, solver)
+    try:
+        return run.solve_model(solver, warm_start)
+    except NotCertifiedError as error:
+        if model.penalty.ridge or not isinstance(model.kernel, Polynomial):
+            raise
+        # With no penalty the optimum may need a direction that K holds below its rounding.
+        with contextlib.suppress(InputError, NotCertifiedError):
+            explicit = model.replace(kernel=model.fitted_kernel.explicit())
+            return solve(explicit, solver, Search(search.tol, search.clock), None)
+        raise error
 
 
-def judged(model: MarginModel, given: Given, tol: float) -> MarginSolution:
+def check_kkt(subject: Any, given: Mapping[str, Any], tol: float) -> Certificate:
+    model = model_of(subject)
+    for reading in _readings(subject, model, given):
+        adapter, answer = _completed(model, reading, tol)
+        certificate = check(adapter, adapter.point(answer), tol).certificate
+        if not certificate.ok:
+            break
+    if not isinstance(subject, ModelProgram):
+        return certificate
+    conditions = dict(certificate.conditions)
+    if subject.variables.keys() & {"xi", "z"}:
+        conditions["slacks"] = slack_condition(subject, adapter, certificate)
+    if certificate.ok:  # other multipliers can only be derived from a right answer
+        conditions["multipliers"] = multiplier_condition(subject, adapt(model), answer, certificate)
+    return replace(certificate, conditions=conditions)
+
+
+def check_representer(subject: Any, given: Mapping[str, Any], tol: float) -> RepresenterCheck:
+    model = model_of(subject)
+    if not (model.penalty.ridge or model.penalty.l1):
+        raise InputError(
+            "The representer theorem does not apply to the perceptron programme: it has no "
+            "penalty on w, so any part of w outside the data's span is optimal too."
+        )
+    answer = _answer(subject, model, given)
+    if answer.w is not None and (answer.beta is None or model.penalty.l1):
+        return check_span(model, answer.w, tol)
+    adapter, answer = _completed(model, answer, tol)
+    problem, point = adapter.problem, adapter.point(answer)
+    return _measure(problem, point.w, None if model.penalty.l1 else point.beta, tol)
+
+
+def differences(first: Any, second: Any, tol: float) -> dict[str, Condition]:
+    """What two answers within `tol` of one optimum must share, with ‖w − w*‖² ≤ 2(P − D)."""
+    model = first.model or second.model
+    problem = adapt(model).problem
+    ours, theirs = first.certificate, second.certificate
+    differences = {"objective": objectives_apart(ours, theirs, tol)}
+    scale = max(abs(ours.objective), abs(theirs.objective))
+    if not problem.ridge or scale == 0 or (ours.is_zero and theirs.is_zero):
+        return differences  # w is not unique, or both were shown to be 0
+
+    size, root = math.sqrt(2 * scale / problem.ridge), math.sqrt(tol)
+    differences["w"] = Condition(distance(model, first, second) / size, 2 * root)
+    present = model.data.weight > 0
+    change = (first.f - second.f) * present
+    if model.intercept:
+        freedom = max(high - low for low, high in (first.b_interval, second.b_interval))
+        change -= np.clip(change[present].mean(), -freedom, freedom) * present
+    centred, _ = problem.centred()
+    reach = size * centred.rows.features.diagonal[: model.data.n][present].max() ** 0.5
+    worst = int(np.abs(change).argmax())
+    typical = min(problem.unit, np.abs(first.f[present]).max())
+    residual = abs(change[worst]) / (typical + 2 * reach + TINY)
+    differences["f"] = Condition(float(residual), 2 * root, (worst,))
+    return differences
+
+
+def judged(model: MarginModel, given: Mapping[str, Any], tol: float) -> MarginSolution:
     """Anybody's answer as a solution, whose certificate may well fail."""
-    adapter, answer = _completed(model, read_answer(given, model), tol)
+    adapter, answer = _completed(model, Answer.read(given, model), tol)
     solution = solution_of(adapter, check(adapter, adapter.point(answer), tol))
     return replace(solution, solver="the caller")
 
@@ -159,9 +153,9 @@ def _measure(problem: Problem, w: Array, beta: Array | None, tol: float) -> Repr
     return measure_representer(features, np.flatnonzero(present), w, beta, floor, tol)
 
 
-def _answer(subject: Any, model: MarginModel, given: Given) -> Answer:
+def _answer(subject: Any, model: MarginModel, given: Mapping[str, Any]) -> Answer:
     if isinstance(subject, MarginModel):
-        return read_answer(given, model)
+        return Answer.read(given, model)
     return (
         exchange.read(subject, model)
         if isinstance(subject, ModelProgram)
@@ -169,7 +163,7 @@ def _answer(subject: Any, model: MarginModel, given: Given) -> Answer:
     )
 
 
-def _readings(subject: Any, model: MarginModel, given: Given) -> Iterator[Answer]:
+def _readings(subject: Any, model: MarginModel, given: Mapping[str, Any]) -> Iterator[Answer]:
     """The subject's answer. A solution holds α and β, and if they disagree, both are judged."""
     yield (answer := _answer(subject, model, given))
     if isinstance(subject, MarginSolution) and isinstance(subject.beta, np.ndarray):
@@ -178,16 +172,12 @@ def _readings(subject: Any, model: MarginModel, given: Given) -> Iterator[Answer
             yield replace(answer, beta=subject.beta if model.has_explicit_features else implied)
 
 
-def read_answer(given: Given, model: MarginModel) -> Answer:
-    return Answer.read({k: v for k, v in given._asdict().items() if v is not None}, model)
-
-
 def _completed(model: MarginModel, answer: Answer, tol: float) -> tuple[Adapter, Answer]:
     """The answer, with any missing multipliers from a solve of our own, and its adapter."""
     adapter = adapt(model, split=answer.alphas is not None)
     lacks_intercepts = adapter.lacks_intercepts(answer)
     if lacks_intercepts or answer.beta is None or answer.multipliers.keys() != model.limits.keys():
-        ours = Answer.of(_best_solution(model, tol), model)
+        ours = Answer.of(_reference(model, tol), model)
         beta = ours.beta if answer.beta is None else answer.beta
         answer = replace(answer, beta=beta, multipliers={**ours.multipliers, **answer.multipliers})
         if lacks_intercepts:
@@ -196,13 +186,6 @@ def _completed(model: MarginModel, answer: Answer, tol: float) -> tuple[Adapter,
     return adapter, replace(answer, alphas=adapter.alphas(answer))
 
 
-def _best_solution(model: MarginModel, tol: float) -> MarginSolution:
-    try:
-        solution = MarginSolve(adapt(model), Search(min(tol / 100, 1e-8), Clock())).solve_model(
-            None, None
-        )
-    except NotCertifiedError as error:
-        if error.solution is None:
-            raise
-        solution = error.solution
-    return solution
+def _reference(model: MarginModel, tol: float) -> MarginSolution:
+    run = MarginSolve(adapt(model), Search(reference_tol(tol), Clock()))
+    return best_found(partial(run.solve_model, None, None))[0]

@@ -10,7 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from formulations.errors import InputError, NotCertifiedError
+from formulations.errors import InputError
+from formulations.hard_margin import HardMargin
+from formulations.kernels.standard import Polynomial
+from formulations.nu import NuMargin, OneClass
+from formulations.perceptron import Perceptron
+from formulations.program.margin_model import MarginModel
 from formulations.program.model_program import ModelProgram
 from formulations.program.size import require_room
 from formulations.types import EPS, Array
@@ -32,14 +37,16 @@ from solvers.native.engine import DEFAULT_MEMORY, Native
 from solvers.native.systems import MOST_FEATURES
 from solvers.proof.duality import Checked
 from solvers.proof.reduction import Reduction
+from solvers.results.function import FittedFunction
 from solvers.results.solution import MarginSolution
-from solvers.search import Search, absolute, rank, stake_of
+from solvers.search import Advice, Search, absolute, decided_by_w, rank
 
 SMALLEST = 1e-150  # whose square is safely a float64
-LOST_MARGIN = (
-    "At this nu the margin is so thin that the kernel's float64 rounding hides it, as happens "
-    "when classes overlap. Use a larger nu, or a kernel that tells the rows further apart (a "
-    "larger gamma, on standardised X), or a model with a C."
+LOST_MARGIN = Advice(
+    "use a larger nu, or a kernel that tells the rows further apart (a larger gamma, on "
+    "standardised X), or a model with a C",
+    cause="at this nu the margin is so thin that the kernel's float64 rounding hides it, as "
+    "happens when classes overlap",
 )
 
 
@@ -59,14 +66,14 @@ class MarginSolve:
             self._refute()  # only repeated points can clash, and they are quick to find
 
     def solve_model(self, solver: Native | Backend | None, warm_start: Any) -> MarginSolution:
-        model, search = self.model, self.search
+        model, search, other_way = self.model, self.search, 'solver="auto"' if solver else ""
         engine = solver if isinstance(solver, Native) else Native()
         if not isinstance(solver, Backend) and engine.takes(self.problem):
             self._natively(engine, warm_start)
             hopeless = search.exhausted and search.rounding_matters  # for a back end too
             hopeless |= self._margin_is_lost()
             if solver or search.certified or search.over or hopeless or not self._fits_cvxpy():
-                return self._result()
+                return self._result(other_way)
         elif isinstance(solver, Native):
             raise InputError(
                 "solver: with no L2 penalty, the native engine needs explicit features, at most "
@@ -75,7 +82,7 @@ class MarginSolve:
         program = model.primal() if model.has_explicit_features else model.dual()
         assert isinstance(program, ModelProgram)
         self._through_cvxpy(program, solver if isinstance(solver, Backend) else None)
-        return self._result()
+        return self._result(other_way)
 
     def solve_program(self, program: ModelProgram, solver: Backend | None) -> MarginSolution:
         """The solution's `objective` is the Program's own: P, D, or the margin γ."""
@@ -86,19 +93,21 @@ class MarginSolve:
             assert isinstance(other, ModelProgram)
             values, duals = {}, {}
             self._through_cvxpy(other, None, f", from the {other.form}")
-        solution = self._result()
+        solution = self._result('mk.solve(model) with solver="auto"')
         assert self.checked is not None
         if values:  # a loss may have variables of its own, which only a back end can fill
             exchange.fill(program, values, duals, solution.objective)
         exchange.write(program, self.adapter, self.checked, solution)
         objective = solution.certificate.bound if program.form == "dual" else solution.objective
         objective = 1 / solution.w_norm if program.form == "geometric" else objective
-        return replace(
-            solution,
-            objective=objective,
-            title=f"{solution.title}, {program.form}",
-            form=program.form,
-        )
+        scale = objective if program.form == "geometric" else 1.0
+        answer = self.adapter.answer(self.checked.point)
+        assert answer.w is not None
+        w, b, beta = scale * answer.w, scale * solution.b, scale * answer.with_prices(self.model)
+        functions = {k: FittedFunction.at(f, w, b, beta) for k, f in program.functions.items()}
+        title = f"{solution.title}, {program.form}"
+        solution = replace(solution, objective=objective, title=title, form=program.form)
+        return exchange.with_contents(solution, program, functions)
 
     def _natively(self, engine: Native, warm_start: Any) -> None:
         problem = engine.prepared(self.problem)
@@ -162,14 +171,14 @@ class MarginSolve:
         checked = check(adapter, finalised(problem, point), search.tol)
         if not checked.certificate.ok and (moved := cleared(problem, checked.point, checked.u)):
             checked = min(checked, check(adapter, moved, search.tol), key=_rank)
-        stake = family_stake(problem, checked)
+        w_part = part_decided_by_w(problem, checked)
         self._bound = max(self._bound, checked.certificate.bound)
-        if self._may_be_constant(checked, stake) and not search.clock.expired:
+        if self._may_be_constant(checked, w_part) and not search.clock.expired:
             constant = self._constant.proven_near(point.beta)
             if constant and (proven := check(adapter, constant, search.tol)).certificate.ok:
-                checked, stake, status = proven, math.inf, f"{status}, constant"
+                checked, w_part, status = proven, math.inf, f"{status}, constant"
         build = partial(solution_of, adapter, checked)
-        finished = search.offer(solver, status, checked.certificate, build, stake)
+        finished = search.offer(solver, status, checked.certificate, build, w_part)
         if search.best and search.best[0] is checked.certificate:
             self.checked = checked
         if checked.certificate.gap > 0.1 and not (search.certified or search.clock.expired):
@@ -180,7 +189,7 @@ class MarginSolve:
     def _constant(self) -> Constant:
         return Constant(self.problem)
 
-    def _may_be_constant(self, checked: Checked, stake: float) -> bool:
+    def _may_be_constant(self, checked: Checked, w_part: float) -> bool:
         """Whether the gap leaves room for w = 0, which is at least ½‖w‖² better if optimal."""
         problem, certificate = self.problem, checked.certificate
         if not (problem.ridge or problem.l1) or math.isnan(certificate.objective):
@@ -188,7 +197,7 @@ class MarginSolve:
         if certificate.is_zero:
             return True
         excess = absolute(certificate, certificate.gap + certificate.rounding)
-        if stake > max(0.1 * abs(certificate.objective), 100 * excess):
+        if w_part > max(0.1 * abs(certificate.objective), 100 * excess):
             return False
         return problem.ridge * problem.squared_norm(checked.point.w) <= 4 * excess
 
@@ -204,14 +213,11 @@ class MarginSolve:
             return False
         return not 1 / SMALLEST < self.problem.capacity < math.inf
 
-    def _result(self) -> MarginSolution:
-        try:
-            with np.errstate(all="ignore"):  # the best of a failed search may have overflowed
-                solution: MarginSolution = self.search.result()
-        except NotCertifiedError as error:
-            if error.reason != "limit" and self._margin_is_lost():
-                error.reason, error.args = "rounding", (LOST_MARGIN,)
-            raise
+    def _result(self, other_way: str) -> MarginSolution:
+        lost = not self.search.certified and self._margin_is_lost()
+        advice = LOST_MARGIN if lost else Advice(cure_for(self.model), other_way)
+        with np.errstate(all="ignore"):  # the best of a failed search may have overflowed
+            solution: MarginSolution = self.search.result(advice)
         return solution
 
     def _margin_is_lost(self) -> bool:
@@ -221,6 +227,26 @@ class MarginSolve:
             return False
         rounding = EPS * np.abs(problem.totals).sum() ** 2 * problem.radius_squared
         return bool(-2 * self._bound * self.search.tol < rounding)
+
+
+def cure_for(model: MarginModel) -> str:
+    """What would make this model better conditioned."""
+    cure = "standardise X"
+    if isinstance(model, HardMargin):
+        cure += ", or use SoftMargin"
+    elif isinstance(model, NuMargin | OneClass):
+        cure += ", or raise nu"
+    elif not isinstance(model, Perceptron):
+        cure += ", or lower C"
+    kernel = model.fitted_kernel
+    if not (isinstance(kernel, Polynomial) and model.penalty.ridge):
+        return cure
+    if math.comb(model.data.d + kernel.degree, kernel.degree) > MOST_FEATURES:
+        return cure
+    # K has the square of the features' condition number.
+    return (
+        f"{cure}, or work in the kernel's own features with kernel=model.fitted_kernel.explicit()"
+    )
 
 
 def _require_range(problem: Problem) -> None:
@@ -240,17 +266,17 @@ def _rank(checked: Checked) -> tuple[bool, float]:
     return rank(checked.certificate)
 
 
-def family_stake(problem: Problem, checked: Checked) -> float:
+def part_decided_by_w(problem: Problem, checked: Checked) -> float:
     """What w decides of the objective: its penalty, and its part in the data's rows."""
     (w, b, beta), data = checked.point, problem.data_rows
     values = view(_without_intercepts, problem.featureless, checked.u, b, data)
-    stake = stake_of(view(operator.getitem, beta, data), values)
+    w_part = decided_by_w(view(operator.getitem, beta, data), values)
     if budget := problem.totals.sum():
         # One class: most of ‖w‖² may be common to all rows, and only their order decides.
         weight = problem.rows.terms.weight[data]
-        return stake + stake_of(weight * (budget / weight.sum()), values)
+        return w_part + decided_by_w(weight * (budget / weight.sum()), values)
     penalty = problem.ridge * problem.squared_norm(w) + problem.l1 * float(np.abs(w).sum())
-    return stake + penalty
+    return w_part + penalty
 
 
 def _without_intercepts(rows: Rows, u: Array, b: Array, data: slice) -> Array:

@@ -18,7 +18,7 @@ from solvers.programs.solve import ProgramSolve
 from solvers.proof.certificate import Certificate, Condition
 from solvers.proof.evaluation import dense
 from solvers.proof.general import Evidence
-from solvers.search import Search, rank
+from solvers.search import Search, best_found, rank, reference_tol
 
 FRESH = "The bound comes from multipliers that were solved for afresh."
 
@@ -30,7 +30,7 @@ def check_program(
     if program.variables.keys() - values.keys():
         values = _completed(program, values, tol)
     run = _run(program, tol)
-    ours = run.best_answer()
+    ours = _best(run)
     verdicts = (run.checker.certify(values, evidence, tol) for evidence in run.evidence)
     certificate, _, evidence, _ = min(verdicts, key=lambda found: rank(found.certificate))
     conditions = dict(certificate.conditions)
@@ -40,7 +40,11 @@ def check_program(
 
 
 def _run(program: Program, tol: float) -> ProgramSolve:
-    return ProgramSolve(program, Search(min(tol / 100, 1e-8), Clock()))
+    return ProgramSolve(program, Search(reference_tol(tol), Clock()))
+
+
+def _best(run: ProgramSolve) -> Any:
+    return best_found(lambda: run.solve(None))[0]
 
 
 def _completed(program: Program, values: Mapping[str, Any], tol: float) -> dict[str, Any]:
@@ -52,7 +56,7 @@ def _completed(program: Program, values: Mapping[str, Any], tol: float) -> dict[
     left = {name: v for name, v in program.variables.items() if name not in values}
     unknown = [constraint for constraint in plain.constraints if constraint.variables()]
     try:
-        best = _run(Program(plain.objective, unknown, variables=left), tol).best_answer()
+        best = _best(_run(Program(plain.objective, unknown, variables=left), tol))
     except (NoOptimumError, NotCertifiedError):  # the checker will say what is wrong with them
         return rest | dict(values)
     return {**best.values, **values}
@@ -101,7 +105,7 @@ def _judged(
         objective += scale * cp.sum_squares(step) / 2
     others = [constraint for name, constraint in program.constraints.items() if name not in given]
     try:
-        least = _run(Program(cp.Minimize(objective), others), tol).best_answer().objective
+        least = _best(_run(Program(cp.Minimize(objective), others), tol)).objective
     except (ValueError, NotCertifiedError):
         return Condition(math.inf, root, entries=(worst,))
     residual = max(math.sqrt(max(optimum - least, 0) / scale), negative / scale)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -11,12 +11,12 @@ import numpy as np
 from formulations.errors import InputError
 from formulations.program.function import Function
 from formulations.program.margin_model import MarginModel
-from formulations.program.model_program import ModelProgram
 from formulations.program.program import Program
 from formulations.types import Array
+from solvers.backends.adapters import Backend
 from solvers.family import exchange
 from solvers.family.answer import Answer
-from solvers.family.route import distance, read_answer
+from solvers.family.route import distance
 from solvers.linalg.embedding import design_of, features_of
 from solvers.native.engine import Native
 from solvers.programs.checks import check_program
@@ -26,71 +26,62 @@ from solvers.proof.certificate import Certificate, Condition, objectives_apart
 from solvers.proof.representer import RepresenterCheck, measure_representer
 from solvers.results.program import ProgramSolution
 from solvers.results.solution import MarginSolution
-from solvers.routes.base import Given, Route, Solver
 from solvers.search import Search
 
 
-class ProgramRoute(Route):
-    @staticmethod
-    def takes(subject: Any, model: Any) -> bool:
-        if isinstance(subject, ModelProgram) and subject.is_variant:
-            return True
-        has_no_term = isinstance(model, MarginModel) and model.loss.dual() is None
-        return has_no_term or isinstance(subject, VariantSolution)
-
-    def solve(self, subject: Any, solver: Solver, search: Search, warm_start: Any) -> Any:
-        if isinstance(solver, Native):
-            raise InputError(
-                "solver: the native engine needs the loss's dual term. Give the loss a dual() "
-                'method, or use solver="auto".'
-            )
-        solution = ProgramSolve(_program(subject), search).solve(solver)
-        if isinstance(subject, Program):
-            exchange.fill(subject, solution.values, solution.multipliers, solution.objective)
-        return solution
-
-    def check_kkt(self, subject: Any, given: Given, tol: float) -> Certificate:
-        program = _program(subject)
-        multipliers = getattr(subject, "multipliers", {})
-        if isinstance(subject, Program):
-            multipliers = {name: c.dual_value for name, c in program.constraints.items()}
-        elif not hasattr(subject, "program"):
-            multipliers = {}
-        return check_program(program, _values(subject, program, given), multipliers, tol)
-
-    def check_representer(self, subject: Any, given: Given, tol: float) -> RepresenterCheck:
-        program = _program(subject)
-        if not program.functions:
-            raise InputError(
-                "This problem has no Function, so it has no w whose form could fail: a dual's is "
-                "built from its multipliers. Check a primal that is written with mk.Function."
-            )
-        values = _values(subject, program, given)
-        by_id: dict[int, Any] = {
-            variable.id: values.get(name) for name, variable in program.variables.items()
-        }
-        checks = (
-            _in_span(program, f, w, tol)
-            for f in program.functions.values()
-            for w in np.reshape(by_id[f.w.id], (f.w.shape[0], -1)).T
+def solve(subject: Any, solver: Native | Backend | None, search: Search, warm_start: Any) -> Any:
+    if isinstance(solver, Native):
+        raise InputError(
+            "loss: it is only an expression, and the native engine needs its dual term. Give the "
+            'loss a dual() method, or leave it to CVXPY: use solver="auto", without the native '
+            "engine's settings (an estimator's max_iter and cache_size)."
         )
-        return max(checks, key=lambda check: (not check.ok, check.residual))
+    solution = ProgramSolve(_program(subject), search).solve(solver)
+    if isinstance(subject, Program):
+        exchange.fill(subject, solution.values, solution.multipliers, solution.objective)
+    return solution
 
-    def both_sides(self, model: Any, solve: Callable[..., Any], solver: Any) -> tuple[Any, Any]:
-        primal = model.primal()
-        return solve(primal, solver), solve(primal.dual(), solver)
 
-    def differences(self, first: Any, second: Any, tol: float) -> dict[str, Condition]:
-        """The objective, and w if the objective is curved along all of it, so that it is unique."""
-        differences = {"objective": objectives_apart(first.certificate, second.certificate, tol)}
-        if not (isinstance(first, MarginSolution) and isinstance(second, MarginSolution)):
-            return differences
-        model, scale = first.model or second.model, max(abs(first.objective), abs(second.objective))
-        curvature = min(getattr(s, "curvature", model.penalty.ridge) for s in (first, second))
-        if curvature > 0 and not (first.certificate.is_zero and second.certificate.is_zero):
-            size = math.sqrt(2 * scale / curvature)
-            differences["w"] = Condition(distance(model, first, second) / size, 2 * math.sqrt(tol))
+def check_kkt(subject: Any, given: Mapping[str, Any], tol: float) -> Certificate:
+    program = _program(subject)
+    multipliers = getattr(subject, "multipliers", {})
+    if isinstance(subject, Program):
+        multipliers = {name: c.dual_value for name, c in program.constraints.items()}
+    elif not hasattr(subject, "program"):
+        multipliers = {}
+    return check_program(program, _values(subject, program, given), multipliers, tol)
+
+
+def check_representer(subject: Any, given: Mapping[str, Any], tol: float) -> RepresenterCheck:
+    program = _program(subject)
+    if not program.functions:
+        raise InputError(
+            "This problem has no Function, so it has no w whose form could fail: a dual's is "
+            "built from its multipliers. Check a primal that is written with mk.Function."
+        )
+    values = _values(subject, program, given)
+    by_id: dict[int, Any] = {
+        variable.id: values.get(name) for name, variable in program.variables.items()
+    }
+    checks = (
+        _in_span(program, f, w, tol)
+        for f in program.functions.values()
+        for w in np.reshape(by_id[f.w.id], (f.w.shape[0], -1)).T
+    )
+    return max(checks, key=lambda check: (not check.ok, check.residual))
+
+
+def differences(first: Any, second: Any, tol: float) -> dict[str, Condition]:
+    """The objective, and w if the objective is curved along all of it, so that it is unique."""
+    differences = {"objective": objectives_apart(first.certificate, second.certificate, tol)}
+    if not (isinstance(first, MarginSolution) and isinstance(second, MarginSolution)):
         return differences
+    model, scale = first.model or second.model, max(abs(first.objective), abs(second.objective))
+    curvature = min(getattr(s, "curvature", model.penalty.ridge) for s in (first, second))
+    if curvature > 0 and not (first.certificate.is_zero and second.certificate.is_zero):
+        size = math.sqrt(2 * scale / curvature)
+        differences["w"] = Condition(distance(model, first, second) / size, 2 * math.sqrt(tol))
+    return differences
 
 
 def _program(subject: Any) -> Program:
@@ -108,7 +99,7 @@ def _program(subject: Any) -> Program:
     return primal
 
 
-def _values(subject: Any, program: Program, given: Given) -> dict[str, Any]:
+def _values(subject: Any, program: Program, given: Mapping[str, Any]) -> dict[str, Any]:
     """The variables' values that the subject holds, or that were given with it."""
     if isinstance(subject, Program):
         return exchange.variable_values(subject)
@@ -116,7 +107,7 @@ def _values(subject: Any, program: Program, given: Given) -> dict[str, Any]:
         return dict(subject.values)
     K = program.functions["f"].kernel_matrix
     if isinstance(subject, MarginModel):
-        answer = read_answer(given, subject)
+        answer = Answer.read(given, subject)
         w = _from_multipliers(subject, answer) if answer.w is None else answer.w
         values = {"w": K.weights(w), "b": answer.intercepts["b"]}
     else:

@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from formulations.errors import NotCertifiedError
 from formulations.program.model_program import ModelProgram
 from formulations.program.program import Program
 from formulations.program.size import require_problem_room
@@ -18,13 +17,16 @@ from formulations.types import Array
 from solvers.backends.adapters import ECOS, OSQP, Backend, Clarabel, Outcome
 from solvers.backends.attempts import Trial, trials
 from solvers.backends.sharpening import candidates
+from solvers.family.exchange import plain, plain_dual
+from solvers.family.solve import cure_for
 from solvers.programs.no_optimum import refute, require_attained
 from solvers.programs.variant import in_model_terms
 from solvers.proof.evaluation import dense
 from solvers.proof.general import Checker, Evidence, Verdict
-from solvers.results.program import FittedFunction, ProgramSolution
+from solvers.results.function import FittedFunction
+from solvers.results.program import ProgramSolution
 from solvers.results.solution import Solution
-from solvers.search import SLACK, Search, rank, stake_of
+from solvers.search import SLACK, Advice, Search, decided_by_w, rank
 
 ROW_CONSTRAINTS = frozenset({"margin", "slack", "tube", "tube_hat", "slack_hat"})  # of a model
 
@@ -48,16 +50,10 @@ class ProgramSolve:
             self._check(trial)
         if self._best is not None and not self.search.clock.expired:
             require_attained(self.checker, *self._best[1:], self.search.clock)
-        return self.search.result()
-
-    def best_answer(self) -> Any:
-        """The solution, or failing that the nearest to one."""
-        try:
-            return self.solve(None)
-        except NotCertifiedError as error:
-            if error.solution is None:
-                raise
-            return error.solution
+        cure = "rescale the data, so that the problem's numbers are nearer 1"
+        if isinstance(self.program, ModelProgram):
+            cure = cure_for(self.program.model)
+        return self.search.result(Advice(cure, 'solver="auto"' if solver else ""))
 
     @np.errstate(all="ignore")  # a failed run may leave anything, and the checker sees it
     def _check(self, trial: Trial) -> None:
@@ -78,7 +74,7 @@ class ProgramSolve:
                 break
         best = min(verdicts, key=lambda verdict: rank(verdict.certificate))
         build = partial(self._solution, best)
-        search.offer(solver, outcome.status, best.certificate, build, self._stake(best))
+        search.offer(solver, outcome.status, best.certificate, build, self._w_part(best))
         if search.best and search.best[0] is best.certificate:
             self._best = scaling.back(outcome)._replace(z=best.evidence.bound.z)
 
@@ -99,25 +95,25 @@ class ProgramSolve:
         values = {name: _within_domain(v, found[v.id]) for name, v in variables}
         return self.checker.certify(values, evidence, self.search.tol)
 
-    def _stake(self, verdict: Verdict) -> float:
-        """What the functions decide of the objective: see `stake_of`."""
+    def _w_part(self, verdict: Verdict) -> float:
+        """What the functions decide of the objective: see `decided_by_w`."""
         _, values, _, reading = verdict
-        stake = 0.0 if reading.multipliers else math.inf
+        w_part = 0.0 if reading.multipliers else math.inf
         names = {variable.id: name for name, variable in self.program.variables.items()}
         for name, f in self.program.functions.items():
             w = values[names[f.w.id]]
-            stake += float(np.sum(dense(self.checker.curvature[f.w.id]) * w**2))
-            stake += stake_of(
+            w_part += float(np.sum(dense(self.checker.curvature[f.w.id]) * w**2))
+            w_part += decided_by_w(
                 reading.multipliers[name].ravel(), (f.kernel_matrix.matrix @ w).ravel()
             )
-        return stake / SLACK or math.inf  # one more run costs little beside the compile
+        return w_part / SLACK or math.inf  # one more run costs little beside the compile
 
     def _solution(self, verdict: Verdict) -> Solution:
         certificate, values, evidence, reading = verdict
         program, functions = self.program, {}
         by_id = {variable.id: values[name] for name, variable in program.variables.items()}
         for name, f in program.functions.items():
-            b = by_id.get(f.b.id if f.intercept else None, _plain(np.zeros(f.b.shape)))
+            b = by_id.get(f.b.id if f.intercept else None, plain(np.zeros(f.b.shape)))
             coefficients, prices = reading.coefficients[name], reading.multipliers[name]
             functions[name] = FittedFunction.at(f, coefficients, b, prices)
         found = ProgramSolution(
@@ -147,21 +143,13 @@ def _by_row(program: Program) -> frozenset[str]:
 
 
 def _multiplier(constraint: Any, evidence: Evidence) -> Any:
-    """Laid out as CVXPY's `dual_value`, which has an array for each side of some cones."""
     if constraint.id not in evidence.multipliers:
-        return _plain(np.zeros(constraint.shape))
+        return plain(np.zeros(constraint.shape))
     constraint.save_dual_value(evidence.multipliers[constraint.id])
-    value = constraint.dual_value
-    return tuple(map(_plain, value)) if isinstance(value, list) else _plain(value)
+    return plain_dual(constraint.dual_value)
 
 
 def _within_domain(variable: Any, value: Any) -> Any:
     """A matrix is left alone: projected on its cone, it would be exactly singular."""
     is_semidefinite = variable.attributes["PSD"] or variable.attributes["NSD"]
-    return _plain(value if is_semidefinite else variable.project(value))
-
-
-def _plain(value: Any) -> Any:
-    """A private dense array, or a float."""
-    array = dense(value) + 0.0
-    return array if array.ndim else float(array)
+    return plain(value if is_semidefinite else variable.project(value))

@@ -7,7 +7,7 @@ the variant left alone.
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -20,7 +20,7 @@ from solvers.family.adapters import adapt
 from solvers.family.answer import Answer
 from solvers.family.report import assemble, boundary_tolerance
 from solvers.linalg.embedding import design_of
-from solvers.results.program import FittedFunction, ProgramSolution
+from solvers.results.program import ProgramSolution
 from solvers.results.solution import MarginSolution, Solution
 
 
@@ -32,7 +32,6 @@ class VariantSolution(MarginSolution):
     stands. `curvature` is the objective's least along w.
     """
 
-    functions: Mapping[str, FittedFunction] = field(default_factory=dict)
     program: Program | None = None
     curvature: float = 0.0
 

@@ -15,6 +15,7 @@ from formulations.errors import InputError
 from formulations.program.printing.display import Table, Tabular
 from formulations.types import Array
 from solvers.proof.certificate import Certificate
+from solvers.results.function import FittedFunction
 from solvers.results.predictor import Predictor
 
 MARGIN_ROLES = ("outside the margin", "on the margin", "inside the margin", "misclassified")
@@ -71,20 +72,23 @@ class Attempt:
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class Solution(Tabular):
-    """A fitted model and its proof. `model` is the problem solved; a loaded solution has none."""
+    """An optimum and its proof. `model` is the model solved: none if loaded, or your own Program.
+
+    Of a Program, `values` has every variable, `multipliers` every constraint's, with CVXPY's
+    signs, and `functions` every `Function`, fitted.
+    """
 
     title: str
-    task: str
-    classes: Array | None
-    predictor: Predictor
-    beta: Array
-    b: Any
     objective: float
     certificate: Certificate
     form: str = ""  # of a Program: "primal", "dual" or "geometric", or your own one's sense
     solver: str = ""
     attempts: tuple[Attempt, ...] = ()
     notes: tuple[str, ...] = ()  # about the model that was found, such as that it is constant
+    values: Mapping[str, Any] = field(default_factory=dict)
+    multipliers: Mapping[str, Any] = field(default_factory=dict)
+    functions: Mapping[str, FittedFunction] = field(default_factory=dict)
+    unprinted: tuple[str, ...] = ()  # values and multipliers that only repeat other fields
     model: Any = _OnDemand()
 
     def __post_init__(self) -> None:
@@ -96,6 +100,45 @@ class Solution(Tabular):
                 for array in value.values():
                     if isinstance(array, np.ndarray):
                         array.setflags(write=False)
+
+    def decision_function(self, X: Any) -> Array:
+        """f on each row of X."""
+        raise NotImplementedError
+
+    def predict(self, X: Any) -> Array:
+        """The decision on each row of X."""
+        raise NotImplementedError
+
+    _write: ClassVar[Callable[[Any, str | os.PathLike[str]], None]]  # set by `solvers.hooks`
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write one file, atomically, from which `mk.load` gives this solution back."""
+        Solution._write(self, path)
+
+    def summary(self) -> list[tuple[str, Any]]:
+        """The lines of `table` that are particular to this kind of solution."""
+        return []
+
+    def _labels(self) -> list[tuple[str, Any]]:
+        return []
+
+    def table(self) -> Table:
+        certificate = self.certificate
+        verdict = "certified" if certificate.ok else "NOT certified"
+        rows = [("objective", self.objective), *self.summary(), *self._labels()]
+        rows.append(("proof", f"{verdict}, gap {certificate.gap:.1e}, solved by {self.solver}"))
+        return Table(self.title, rows, notes=(*self.notes, *certificate.notes))
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class ModelSolution(Solution):
+    """A fitted model: f(x) = Σ βᵢ k(xᵢ, x) + b, with its rule for deciding."""
+
+    task: str
+    classes: Array | None
+    predictor: Predictor
+    beta: Array
+    b: Any
 
     def decision_function(self, X: Any) -> Array:
         """f on each row of X."""
@@ -116,36 +159,23 @@ class Solution(Tabular):
         )
         return chosen
 
-    _write: ClassVar[Callable[[Any, str | os.PathLike[str]], None]]  # set by `solvers.hooks`
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write one file, atomically, from which `mk.load` gives this solution back."""
-        Solution._write(self, path)
-
-    def summary(self) -> list[tuple[str, Any]]:
-        """The lines of `table` that are particular to this kind of solution."""
-        return []
-
-    def table(self) -> Table:
-        certificate = self.certificate
-        verdict = "certified" if certificate.ok else "NOT certified"
-        rows = [("objective", self.objective), *self.summary()]
-        if self.classes is not None and len(self.classes) == 2 and self.classes.tolist() != [-1, 1]:
-            negative, positive = self.classes.tolist()
-            rows.append(("labels", f"+1 is {positive!r}, −1 is {negative!r}"))
-        rows.append(("proof", f"{verdict}, gap {certificate.gap:.1e}, solved by {self.solver}"))
-        return Table(self.title, rows, notes=(*self.notes, *certificate.notes))
+    def _labels(self) -> list[tuple[str, Any]]:
+        if self.classes is None or len(self.classes) != 2 or self.classes.tolist() == [-1, 1]:
+            return []
+        negative, positive = self.classes.tolist()
+        return [("labels", f"+1 is {positive!r}, −1 is {negative!r}")]
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
-class MarginSolution(Solution):
+class MarginSolution(ModelSolution):
     """A solution with one multiplier for each row. Per-row arrays follow the user's X.
 
-    `w` is None unless the features are explicit. The `_hat` twins are a regression's: α and ξ
+    `w` is None unless the features are explicit. The `_hat` fields are a regression's: α and ξ
     belong to f above the tube, α̂ and ξ̂ to f below it. `mu` is None where α has no upper bound.
     `multipliers` holds each constraint's shadow prices, and `values` any other variables.
     """
 
+    b: float
     w: Array | None
     extra_beta: Array  # under a kernel, the coefficients of the constraints' points in f
     f: Array
@@ -162,8 +192,6 @@ class MarginSolution(Solution):
     w_norm: float
     boundary_tolerance: float = 0.0  # one class: an f this near 0 is on the boundary
     is_logistic: bool = False  # f is then the log-odds of the second class
-    multipliers: Mapping[str, Any] = field(default_factory=dict)
-    values: Mapping[str, Any] = field(default_factory=dict)
 
     def decision_function(self, X: Any) -> Array:
         """f on each row of X. On the boundary of a one-class model it is exactly 0."""
@@ -245,9 +273,11 @@ class MarginSolution(Solution):
             f"  (any b in [{low:.6g}, {high:.6g}])" if high - low > 1e-9 * (1 + abs(self.b)) else ""
         )
         rows: list[tuple[str, Any]] = [("‖w‖", self.w_norm) if self.w is None else ("w", self.w)]
-        rows += [("b", f"{self.b + 0.0:.8g}{loose}"), *self.values.items()]
+        rows += [("b", f"{self.b + 0.0:.8g}{loose}")]
+        rows += [(k, value) for k, value in self.values.items() if k not in self.unprinted]
         if isinstance(self.role_numbers, np.ndarray):
             counts = zip(np.bincount(self.role_numbers), self.role_names, strict=False)
             rows.append(("support", f"{len(self.support):,} of {len(self.f):,} rows"))
             rows.append(("roles", ", ".join(f"{k:,} {role}" for k, role in counts if k)))
-        return rows + [(f"prices of {name}", prices) for name, prices in self.multipliers.items()]
+        printed = ((k, prices) for k, prices in self.multipliers.items() if k not in self.unprinted)
+        return rows + [(f"prices of {name}", prices) for name, prices in printed]

@@ -29,7 +29,7 @@ from solvers.linalg.embedding import features_of
 from solvers.proof.caveats import qualified
 from solvers.proof.certificate import Certificate, Condition, Gap
 from solvers.results.solution import MarginSolution
-from solvers.search import Search
+from solvers.search import Advice, Search
 from solvers.zero_one.branching import LARGEST_M, Tree, require_scip, unseen_length
 
 BRANCH_AND_BOUND = "the gap to SCIP's branch-and-bound bound"
@@ -73,7 +73,7 @@ class ZeroOneSolve:
         self.model, self.search = model, search
         self.hard = model.hard_margin()
         self.best = self._constant()
-        self.lessons: list[tuple[Array, float]] = []  # for `Tree.learn`
+        self.cuts: list[tuple[Array, float]] = []  # for `Tree.learn`
 
     def run(self) -> ZeroOneSolution:
         model, search, bound = self.model, self.search, 0.0
@@ -82,22 +82,21 @@ class ZeroOneSolve:
             upper = self.best.objective
             if model.big_m(upper).max() > LARGEST_M:
                 self._offer("M is too large", bound)
-                return self._refuse("‖w‖ times the spread of X may be too large for SCIP")
+                return self._result("‖w‖ times the spread of X may be too large for SCIP")
             tree = Tree(model, upper, search.tol)
-            for lesson in self.lessons:
-                tree.learn(*lesson)
-            outcome, known = tree.solve(search.clock.remaining), len(self.lessons)
+            for cut in self.cuts:
+                tree.learn(*cut)
+            outcome, known = tree.solve(search.clock.remaining), len(self.cuts)
             if outcome.kept is not None:
                 self._try(model.rows[outcome.kept])
             bound = max(bound, outcome.bound)
             if self._offer(outcome.status, bound) or search.clock.expired:
-                solution: ZeroOneSolution = search.result()
-                return solution
-            if len(self.lessons) == known:
+                return self._result()
+            if len(self.cuts) == known:
                 break
         if (2 * upper) ** 0.5 * unseen_length(model) > search.tol:
-            return self._refuse("the kernel matrix has too few digits")
-        return self._refuse("SCIP's tolerances leave a gap")
+            return self._result("the kernel matrix has too few digits")
+        return self._result("SCIP's tolerances leave a gap")
 
     def _start(self) -> None:
         """A good answer to begin with makes M small. Try the rows that the hinge gets right."""
@@ -149,8 +148,8 @@ class ZeroOneSolve:
 
     def _note(self, rows: Array, penalty: float) -> None:
         places = np.searchsorted(self.model.rows, rows)
-        if not any(np.array_equal(places, known) for known, _ in self.lessons):
-            self.lessons.append((places, penalty))
+        if not any(np.array_equal(places, known) for known, _ in self.cuts):
+            self.cuts.append((places, penalty))
 
     def _clearing(self, solution: MarginSolution, kept: Array) -> Candidate:
         """The solution, scaled so that the kept rows have y·f ≥ 1 however its sums are rounded."""
@@ -193,15 +192,8 @@ class ZeroOneSolve:
         own: dict[str, Any] = {"model": self.model, "title": self.model.title(), "slack": slack}
         return ZeroOneSolution(**vars(solution) | own)
 
-    def _refuse(self, cause: str) -> ZeroOneSolution:
-        try:
-            solution: ZeroOneSolution = self.search.result()
-        except NotCertifiedError as error:
-            raise NotCertifiedError(
-                f"The 0/1 problem was not certified to tol = {self.search.tol:g}: {cause}. "
-                "Standardise X, or lower C, or pass a larger tol.",
-                error.solution,
-                "rounding",
-                error.attempts,
-            ) from None
+    def _result(self, cause: str = "") -> ZeroOneSolution:
+        solution: ZeroOneSolution = self.search.result(
+            Advice("standardise X, or lower C", "", cause)
+        )
         return solution

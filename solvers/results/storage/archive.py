@@ -17,8 +17,7 @@ from numpy.lib.format import read_array, write_array
 from formulations.errors import InputError
 from formulations.types import Array
 from solvers.results.predictor import Predictor
-from solvers.results.program import ProgramSolution
-from solvers.results.solution import Solution
+from solvers.results.solution import ModelSolution, Solution
 from solvers.results.storage.records import VERSION, Builders, decode, encode
 
 FORMAT, MANIFEST = "marginkit solution", "manifest.json"
@@ -100,8 +99,8 @@ def _array(archive: zipfile.ZipFile, name: str) -> Array:
 
 def _usable(model: Any) -> Any:
     if isinstance(model, Solution):
-        predictors = [*getattr(model, "functions", {}).values()]
-        predictors += [] if isinstance(model, ProgramSolution) else [model.predictor]
+        predictors: list[Predictor] = [*model.functions.values()]
+        predictors += [model.predictor] if isinstance(model, ModelSolution) else []
         if all(isinstance(predictor, Predictor) for predictor in predictors):
             return model
     elif hasattr(type(model), "as_record"):

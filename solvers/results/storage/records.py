@@ -30,8 +30,9 @@ from solvers.discriminant.solution import DiscriminantSolution
 from solvers.native.engine import Native
 from solvers.programs.variant import DualVariantSolution, VariantSolution
 from solvers.proof.certificate import Certificate, Condition
+from solvers.results.function import FittedFunction
 from solvers.results.predictor import Predictor
-from solvers.results.program import FittedFunction, ProgramSolution
+from solvers.results.program import ProgramSolution
 from solvers.results.solution import Attempt, MarginSolution
 from solvers.results.standardising import Scaling, ScalingPredictor
 from solvers.zero_one.solve import ZeroOneSolution
@@ -214,5 +215,11 @@ def _require_matching(predictor: Predictor) -> None:
 
 
 def current(parts: Mapping[str, Any]) -> dict[str, Any]:
-    """A record's fields, less version 1's `floor`, which only served to widen a gap."""
-    return {name: part for name, part in parts.items() if name != "floor"}
+    """A record's fields, less those of version 1 that are gone.
+
+    Its `floor` only served to widen a gap, and a solution with no model had null for a model's.
+    """
+    gone = {"floor"}
+    if "predictor" in parts and parts["predictor"] is None:
+        gone |= {"task", "classes", "predictor", "beta", "b"}
+    return {name: part for name, part in parts.items() if name not in gone}

@@ -23,7 +23,7 @@ def test_a_reworded_dual_does_not_predict(changed, tmp_path):
     mk.solve(dual.modified(**changes[changed])).save(tmp_path / "dual.mk")
     solution = mk.load(tmp_path / "dual.mk")
     assert_allclose(solution.alpha, [0.25, 0, 0.25])
-    assert solution.b is None
+    assert not hasattr(solution, "b")
     for call in (solution.predict, solution.decision_function):
         with pytest.raises(mk.InputError, match=f"{changed}.? is no longer its model's"):
             call(P)

@@ -15,6 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import marginkit as mk
+from solvers.results.solution import ModelSolution
 from solvers.results.storage import archive, records
 
 random = np.random.default_rng(0)
@@ -103,7 +104,7 @@ def test_every_kind_of_solution_has_a_name():
     def family(kind):
         return {each for child in kind.__subclasses__() for each in (child, *family(child))}
 
-    assert family(mk.Solution) <= set(records.RECORDS.values())
+    assert family(mk.Solution) - {ModelSolution} <= set(records.RECORDS.values())
 
 
 def test_precomputed(path):

@@ -1,1 +1,0 @@
-"""How each kind of problem is solved, checked and compared."""
