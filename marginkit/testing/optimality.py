@@ -1,33 +1,64 @@
-"""Assertions for users' own test suites. A failure names the condition, the rows and the size."""
+"""Assertions that an answer is optimal."""
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from formulations.program.model import Model
+from marginkit.testing.slacks import PARTS, slack_conditions
 from solvers.checking import check_kkt, check_representer
 from solvers.comparison import Comparison, compare
-from solvers.proof.certificate import Certificate
+from solvers.proof.certificate import DUALITY_GAP, Certificate, Condition
 from solvers.proof.representer import RepresenterCheck
 from solvers.results.solution import Solution
 
-__all__ = ["assert_kkt", "assert_representer", "assert_strong_duality"]
-
 ROUNDING = 1e-8  # a share of ‖w‖ that least squares may leave outside a span that holds w
 KERNEL_CURE = "Under a kernel, pass a solution of model.primal(explicit=True)"
+MEANINGS = {
+    "primal_feasibility": "a constraint of the primal is broken",
+    "dual_feasibility": "a multiplier is outside its range",
+    "stationarity": "the multipliers do not combine the rows as the Lagrangian's gradient asks",
+    "complementary_slackness": "a multiplier does not fit where its row lies",
+    "primal_feasibility of slack": "ξ is negative, or too small to meet its row's constraint",
+    "complementary_slackness of slack": "ξ is larger than its row needs",
+    "dual_feasibility of mu": "μ is negative",
+    "stationarity of mu": "α + μ is not the price of the slack",
+}
+UNBALANCED = "an equality of the dual is broken, such as Σ αᵢyᵢ = 0 or a regression's Σ βᵢ = 0"
 
 
 def assert_kkt(subject: Any, **answer: Any) -> Certificate:
-    """Fail unless `check_kkt`, given the same arguments, certifies the answer."""
+    """Fail unless `check_kkt`, given the same arguments, certifies the answer.
+
+    With a model, the answer may also hold its slacks ξ and their multipliers μ, under a solution's
+    names: `slack` and `mu`, and for a regression `slack_hat` and `mu_hat`.
+    """
     __tracebackhide__ = True
     _require_given(subject=subject, **answer)
+    parts = {name: answer.pop(name) for name in PARTS if name in answer}
     certificate = check_kkt(subject, **answer)
+    if parts and np.isfinite(certificate.objective):
+        conditions = {**certificate.conditions, **slack_conditions(subject, parts, **answer)}
+        certificate = replace(certificate, conditions=conditions)
     if not certificate:
         broken = ", ".join(certificate.broken) or "the gap is too large"
-        raise AssertionError(f"The KKT conditions do not hold: {broken}.\n{certificate}")
+        lines = [f"The KKT conditions do not hold: {broken}."]
+        if certificate.basis == DUALITY_GAP and np.isfinite(certificate.objective):
+            lines += filter(
+                None, (_meaning(n, certificate.conditions[n]) for n in certificate.broken)
+            )
+        raise AssertionError("\n".join([*lines, str(certificate)]))
     return certificate
+
+
+def _meaning(name: str, condition: Condition) -> str:
+    if name == "dual_feasibility" and not condition.where:
+        return f"  {name}: {UNBALANCED}."
+    meaning = MEANINGS.get(name.removesuffix("_hat"))
+    return f"  {name}: {meaning}." if meaning else ""
 
 
 def assert_representer(subject: Any, **answer: Any) -> RepresenterCheck:
