@@ -43,7 +43,7 @@ def train_perceptron(
     y: Any,
     form: str | None = None,
     rate: float = 1.0,
-    order: str = "first",
+    order: Any = "first",
     *,
     seed: int = 0,
     start: Any = None,
@@ -55,11 +55,12 @@ def train_perceptron(
     `form` is "primal" or "dual"; by default, primal where the features are explicit. Both treat
     rounding-sized values of f as 0, and make the same updates. `order` picks the next wrong row:
     always the "first", the next in "cyclic" passes, or the next in passes shuffled at "random"
-    from `seed`. `start` is a pair (w, b), zero by default; under a kernel with no explicit
-    features, w is one coefficient for each row.
+    from `seed`. A list of all the row numbers gives cyclic passes in that order. `start` is a pair
+    (w, b), zero by default; under a kernel with no explicit features, w is one coefficient for
+    each row.
     """
     form = None if form is None else checks.choice("form", form, FORMS)
-    rate, order = checks.positive("rate", rate), checks.choice("order", order, ORDERS)
+    rate = checks.positive("rate", rate)
     most, seed = checks.whole("max_updates", max_updates, 0), checks.whole("seed", seed, 0)
     if not 1e-50 <= rate <= 1e50:
         raise InputError(f"rate is {rate:g}, and f would leave float64's range. Use 1.")
@@ -67,11 +68,12 @@ def train_perceptron(
     if form == "primal" and not model.has_explicit_features:
         model = model.replace(kernel=_explicit(model))
     features = features_of(model)
+    order, rows = _read_order(order, features.n)
     w, b = _read_start(start, features)
     dual = form == "dual" or not model.has_explicit_features
     with using_threads():
         rule = _Rule(features, model.data.y, w / rate, b / rate, dual)
-        updates, converged = rule.run(_passes(order, features.n, seed), order == "first", most)
+        updates, converged = rule.run(_passes(order, rows, seed), order == "first", most)
     return PerceptronRun(model, rate, (w, b), checks.read_only(updates), converged)
 
 
@@ -84,6 +86,16 @@ def _explicit(model: Model) -> Any:
         ) from error
 
 
+def _read_order(order: Any, n: int) -> tuple[str, Array]:
+    """The kind of order, and the rows of one pass."""
+    if isinstance(order, str):
+        return checks.choice("order", order, ORDERS), np.arange(n)
+    rows = checks.vector("order", order, n)
+    if len(missing := np.setdiff1d(np.arange(n), rows)):
+        raise InputError(f"order must list each row number once, and it lacks {missing[0]}.")
+    return "cyclic", rows.astype(np.int64)
+
+
 def _read_start(start: Any, features: Features) -> tuple[Array, float]:
     if start is None:
         return np.zeros(features.size), 0.0
@@ -94,9 +106,9 @@ def _read_start(start: Any, features: Features) -> tuple[Array, float]:
     return w, float(checks.vector("start's b", np.ravel(start[1]), 1, "there is {} intercept")[0])
 
 
-def _passes(order: str, n: int, seed: int) -> Iterator[Array]:
+def _passes(order: str, rows: Array, seed: int) -> Iterator[Array]:
     """The rows to visit, a few passes at a time."""
-    rows, random = np.tile(np.arange(n), (-(-VISITS_AT_ONCE // n), 1)), np.random.default_rng(seed)
+    rows, random = np.tile(rows, (-(-VISITS_AT_ONCE // len(rows)), 1)), np.random.default_rng(seed)
     while True:
         yield random.permuted(rows, axis=1) if order == "random" else rows
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -26,11 +26,18 @@ def perceptron_loss(X: Any, y: Any, w: Any, b: Any = 0.0) -> float:
 
 @dataclass(frozen=True, repr=False)
 class NovikoffBound(Tabular):
-    """From a zero start, at any rate and in any order, the rule makes at most `bound` updates."""
+    """From a zero start, at any rate and in any order, the rule makes at most `bound` updates.
+
+    (`w`, `b`) is the separator of length 1 that attains the `margin`, and w = Σ βᵢφ(xᵢ). `w` is
+    None unless the features are explicit.
+    """
 
     radius: float
     margin: float
     bound: float
+    w: Array | None = field(compare=False)
+    b: float = field(compare=False)
+    beta: Array = field(compare=False)
 
     def table(self) -> Table:
         rows = [("radius R", self.radius), ("margin γ", self.margin), ("(R/γ)²", self.bound)]
@@ -43,10 +50,13 @@ def novikoff_bound(X: Any, y: Any, *, kernel: Any = "linear") -> NovikoffBound:
     Raises `NotSeparableError` if the classes overlap, for then the rule never stops.
     """
     model = _augmented(HardMargin(X, y, kernel=kernel))
-    margin = margins(solve(model)).geometric_margin  # attained, so the bound errs on the safe side
+    best = solve(model)
+    margin = margins(best).geometric_margin  # attained, so the bound errs on the safe side
     squared_radius = float(features_of(model).diagonal.max())
     bound = squared_radius / margin**2 * (1 + 8 * EPS)  # a run can meet it exactly
-    return NovikoffBound(squared_radius**0.5, margin, bound)
+    beta, w = best.beta / best.w_norm, None if best.w is None else best.w / best.w_norm
+    b = float(beta.sum() if w is None else w[-1])
+    return NovikoffBound(squared_radius**0.5, margin, bound, None if w is None else w[:-1], b, beta)
 
 
 class _One(Kernel):
