@@ -9,6 +9,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
+from formulations.data import checks
+from formulations.data.dataset import Schema, read_labels, sorted_classes
 from formulations.errors import InputError
 from formulations.kernels.standard import Precomputed
 from formulations.program.margin_model import MarginModel
@@ -18,6 +20,7 @@ from marginkit.plot.style import BLUE, GREY, ORANGE
 from solvers.discriminant.solution import DiscriminantSolution
 from solvers.family.report import edge_of
 from solvers.linalg import matrices
+from solvers.results.program import FittedFunction
 from solvers.results.solution import MarginSolution, Solution
 
 GRID_WORK = 2e8  # kernel values spent on the boundary's grid
@@ -28,12 +31,15 @@ WANTED: dict[type, str] = {
 }
 
 
-def boundary(solution: MarginSolution, *, ax: Axes | None = None) -> Axes:
+def boundary(solution: MarginSolution | DiscriminantSolution, *, ax: Axes | None = None) -> Axes:
     """A classifier's boundary f = 0 and its margins, with each row marked by its role.
 
     On two columns this is the plane. Otherwise f is the vertical axis, against the one column or
-    the row number, so that the boundary and the margins are exact in any dimension.
+    the row number, so that the boundary and the margins are exact in any dimension. For KLDA,
+    on two columns, it is the region of each class.
     """
+    if isinstance(solution, DiscriminantSolution):
+        return _discriminant(solution, ax)
     model = trained("boundary", solution, MarginSolution)
     if solution.task == "regression":
         raise InputError("plot.boundary takes a classifier. For a regression, use plot.tube.")
@@ -43,7 +49,7 @@ def boundary(solution: MarginSolution, *, ax: Axes | None = None) -> Axes:
     if len(names) == 2:
         ax = style.labelled(ax, names[0], names[1], short_title(model))
         x, y = X.T
-        plane = Plane(solution, X[model.data.weight > 0])
+        plane = Plane(solution.predictor, X[model.data.weight > 0])
         plane.shade(ax)
         plane.trace(ax, [0], style.ink(), 1.4, "-")
         plane.trace(ax, margins, style.ink(), 0.9, "--")
@@ -57,6 +63,72 @@ def boundary(solution: MarginSolution, *, ax: Axes | None = None) -> Axes:
     lines += [style.key(f"f = ±{edge:.3g}", style.ink(), linestyle="--")] * bool(margins)
     style.legend(ax, [*mark_roles(ax, solution, x, y), *lines])
     return ax
+
+
+def _discriminant(solution: DiscriminantSolution, ax: Axes | None) -> Axes:
+    model = trained("boundary", solution, DiscriminantSolution)
+    X, names = drawable_columns(model)
+    if len(names) != 2:
+        raise InputError("KLDA's boundary needs an X of two columns. Use plot.projection.")
+    present = model.data.weight > 0
+    ax = style.labelled(ax, names[0], names[1], short_title(model))
+    Plane(solution.predictor, X[present], values=solution.decision_function).divide(ax)
+    style.legend(ax, _mark_classes(ax, X[present], model.data.labels[present], model.classes))
+    return ax
+
+
+def function(
+    f: FittedFunction, X: Any, y: Any = None, levels: Any = (), *, ax: Axes | None = None
+) -> Axes:
+    """A `Function` of your own, as `solution.functions` holds it, among the rows X.
+
+    On one column it is a curve for each output, and y holds targets. On two, y holds classes, and
+    the plane is divided by f's sign or its largest output. `levels` are values of f to mark.
+    """
+    style.require("function", f, FittedFunction, "one of a solution's .functions")
+    if f.schema.width > 2 or isinstance(f.kernel, Precomputed):
+        raise InputError("plot.function takes a function of one column or two.")
+    X, names = matrices.dense(f.schema.conform(X)), column_names(f.schema)
+    levels = np.unique(checks.vector("levels", np.ravel(levels), None)).tolist()
+    title, keys = f"{type(f.kernel).__name__} kernel", []
+    if len(names) == 1:
+        ax = style.labelled(ax, names[0], "f(x)", title)
+        if y is not None:
+            style.marks(ax, X[:, 0], checks.vector("y", y, len(X)), GREY, len(X))
+        grid = np.linspace(*style.padded(X[:, 0], 0.03), 400)
+        curves = f.evaluate(grid[:, None]).reshape(len(grid), -1).T
+        named = [(f"f[{k}]" if len(curves) > 1 else "f", curve) for k, curve in enumerate(curves)]
+        keys += style.curves(ax, grid, named)
+        for level in levels:
+            ax.axhline(level, color=style.ink(), linewidth=0.9, linestyle="--")
+    else:
+        plane = Plane(f, X, values=f.evaluate)
+        if levels and plane.f.ndim > 2:
+            raise InputError("levels: on two columns, they need a function with one output.")
+        ax = style.labelled(ax, names[0], names[1], title)
+        plane.divide(ax)
+        plane.trace(ax, levels, style.ink(), 0.9, "--")
+        if y is None:
+            style.marks(ax, X[:, 0], X[:, 1], GREY, len(X))
+        else:
+            labels = read_labels(y, len(X))
+            keys += _mark_classes(ax, X, labels, sorted_classes(labels, "classes"))
+        keys += [style.key("f = 0", style.ink(), linestyle="-")] * (plane.f.ndim == 2)
+    if levels:
+        label = "f = " + ", ".join(f"{level:.3g}" for level in levels)
+        keys.append(style.key(label, style.ink(), linestyle="--"))
+    if keys:
+        style.legend(ax, keys)
+    return ax
+
+
+def _mark_classes(ax: Axes, X: Array, labels: Array, classes: Array) -> list[Line2D]:
+    keys = []
+    for k, label in enumerate(classes.tolist()):
+        (colour, shape), rows = style.class_look(k), labels == label
+        style.marks(ax, X[rows, 0], X[rows, 1], colour, len(X), marker=shape)
+        keys.append(style.key(style.brief(label), colour, marker=shape))
+    return keys
 
 
 def tube(solution: MarginSolution, *, ax: Axes | None = None) -> Axes:
@@ -95,7 +167,7 @@ def projection(solution: DiscriminantSolution, *, ax: Axes | None = None) -> Axe
     bins, keys = np.linspace(*style.padded(Z[weight > 0, 0], 0.02), 61), []
     for k, label in enumerate(model.classes.tolist()):
         rows = (model.data.y == k) & (weight > 0)
-        colour, shape = style.COLOURS[k % len(style.COLOURS)], style.SHAPES[k % len(style.SHAPES)]
+        colour, shape = style.class_look(k)
         if names[1:]:
             style.marks(ax, Z[rows, 0], Z[rows, 1], colour, len(Z), marker=shape, alpha=0.8)
         else:
@@ -132,19 +204,42 @@ def drawable_columns(model: Any) -> tuple[Array, tuple[str, ...]]:
     data = model.data
     if data.d > 2 or isinstance(model.kernel, Precomputed):
         return np.empty((data.n, 0)), ()
-    return matrices.dense(data.X), data.schema.columns or (("x",), ("x₁", "x₂"))[data.d - 1]
+    return matrices.dense(data.X), column_names(data.schema)
+
+
+def column_names(schema: Schema) -> tuple[str, ...]:
+    return schema.columns or (("x",), ("x₁", "x₂"))[schema.width - 1]
 
 
 class Plane:
-    """A fitted function on a grid around the rows of a two-column X."""
+    """A fitted function on a grid around the rows of a two-column X.
 
-    def __init__(self, fitted: Any, X: Array, work: float = GRID_WORK) -> None:
-        points = fitted.predictor.points
+    `values` is what to draw, if that is not the predictor's own f.
+    """
+
+    def __init__(
+        self, predictor: Any, X: Array, work: float = GRID_WORK, values: Any = None
+    ) -> None:
+        points = predictor.points
         cost = 1 if points is None else max(points.shape[0], 1)
         size = int(np.clip((work / cost) ** 0.5, 50, 200))
         self.grid = np.meshgrid(*(np.linspace(*style.padded(column), size) for column in X.T))
         flat = np.column_stack([axis.ravel() for axis in self.grid])
-        self.f = fitted.predictor(flat).reshape(size, size)
+        self.f = np.squeeze((values or predictor)(flat).reshape(size, size, -1))
+
+    def divide(self, ax: Axes) -> None:
+        """Tint and outline the two sides of f = 0, or where each of several outputs is largest."""
+        if self.f.ndim == 2:
+            self.shade(ax)
+            self.trace(ax, [0], style.ink(), 1.4, "-")
+            return
+        for k in range(self.f.shape[2]):
+            lead = self.f[..., k] - np.delete(self.f, k, axis=2).max(axis=2)
+            if lead.max() > 0:
+                colours = [style.class_look(k)[0]]
+                ax.contourf(*self.grid, lead, [0, lead.max() + 1], colors=colours, alpha=0.1)
+            if lead.min() < 0 < lead.max():
+                ax.contour(*self.grid, lead, [0], colors=[style.ink()], linewidths=1.2)
 
     def shade(self, ax: Axes) -> None:
         """Tint each side of f = 0 in its class's colour."""

@@ -98,13 +98,11 @@ def _optimal_curve(solution: MarginSolution, z: Array, a: Array) -> tuple[Array,
 
 
 def _violators(solution: MarginSolution, z: Array, a: Array) -> Array:
-    """The fewest rows without which the gap would pass, and those that are not even feasible."""
+    """The rows that take more than an equal share of the gap allowed, or are not even feasible."""
     certificate, model = solution.certificate, solution.model
     at_fault, tol = np.zeros(len(z), dtype=bool), certificate.tol
     if not certificate.ok and certificate.row_gaps is not None:
-        gaps = np.asarray(certificate.row_gaps)
-        order = np.argsort(gaps)
-        at_fault[order] = np.cumsum(gaps[order]) > tol
+        at_fault |= np.asarray(certificate.row_gaps) > tol / np.count_nonzero(model.data.weight)
     if certificate.basis == DUALITY_GAP and "dual_feasibility" in certificate.broken:
         allowed = np.clip(a, model.C * model.term.lower, model.C * model.term.upper)
         at_fault |= np.abs(a - allowed) > tol * np.abs(allowed).max()

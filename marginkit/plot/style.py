@@ -44,12 +44,13 @@ def require(name: str, value: Any, kind: type, wanted: str) -> None:
         raise InputError(f"plot.{name} takes {wanted}, not {type(value).__name__}.")
 
 
-def labelled(ax: Axes | None, x: str, y: str, title: str) -> Axes:
+def labelled(ax: Axes | None, x: str, y: str, title: str, projection: str | None = None) -> Axes:
     """The axes to draw on: the user's, or a new pyplot figure's."""
     if ax is None:
         import matplotlib.pyplot as plt
 
-        ax = plt.figure(figsize=(WIDTH, HEIGHT), layout="constrained").add_subplot()
+        figure = plt.figure(figsize=(WIDTH, HEIGHT), layout="constrained")
+        ax = figure.add_subplot(projection=projection)
     ax.set(xlabel=literal(x), ylabel=literal(y))
     ax.set_title(literal(title), fontsize="medium")
     return ax
@@ -114,6 +115,11 @@ def class_keys(classes: Array) -> list[Line2D]:
     if classes.tolist() != [-1, 1]:
         names = [f"{brief(c)} ({name})" for c, name in zip(classes.tolist(), names, strict=True)]
     return [key(names[0], BLUE, marker="s"), key(names[1], ORANGE, marker="s")]
+
+
+def class_look(number: int) -> tuple[str, str]:
+    """The colour and the shape for one of any number of classes."""
+    return COLOURS[number % len(COLOURS)], SHAPES[number % len(SHAPES)]
 
 
 def padded(values: Array, share: float = 0.08) -> tuple[float, float]:

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 
 from formulations.data import checks
 from formulations.errors import InputError
-from formulations.losses import MarginLoss, as_loss
+from formulations.losses import REGRESSION_LOSSES, Logistic, MarginLoss, RegressionLoss, as_loss
 from formulations.types import Array
 from marginkit.plot import style
 from marginkit.plot.fits import GRID_WORK, Plane, drawable_columns
@@ -18,24 +18,43 @@ from marginkit.plot.style import BLUE, ORANGE
 from solvers.perceptron.run import PerceptronRun
 
 SURROGATES = ("hinge", "exponential", "logistic")
+OF_RESIDUALS = ("epsilon_insensitive", "squared", "huber", "quantile")
 BOUNDARIES = 6
 MOST_RINGS = 200  # more would hide the rows
 EVERY_STEP_BELOW = 1e8  # rows times updates; beyond it, errors are counted at a few steps
 
 
-def losses(*chosen: Any, ax: Axes | None = None) -> Axes:
-    """Losses of the margin beside the 0/1 loss, which counts y·f < 1 as `ZeroOneMargin` does.
+def losses(*chosen: Any, of: str | None = None, ax: Axes | None = None) -> Axes:
+    """Losses of the "margin", over the step that counts a mistake, or of the "residual".
 
-    Each is anything that `SoftMargin` takes as its `loss`. The default is the three surrogates.
+    Each is anything that a model takes as its `loss`, and `of` is needed only where none of them
+    tells its kind. The default is the three surrogates, or four regression losses. The logistic
+    loss is also drawn divided by log 2, which it must be to lie above the step.
     """
-    z = np.linspace(-2, 3, 501)
-    kind: Any = MarginLoss
-    named = [(_name(loss), as_loss(loss, kind)(z)) for loss in chosen or SURROGATES]
-    ax = style.labelled(ax, "margin y·f(x)", "loss", "The 0/1 loss and its surrogates")
-    step = ax.plot([z[0], 1, 1, z[-1]], [1, 1, 0, 0], color=style.ink(), label="0/1")
+    if of is None:
+        of = "residual" if any(map(_is_of_residuals, chosen)) else "margin"
+    kind: Any = checks.choice("of", of, {"margin": MarginLoss, "residual": RegressionLoss})
+    z = np.linspace(-2, 3, 501) if kind is MarginLoss else np.linspace(-3, 3, 601)
+    named = []
+    for each in chosen or (SURROGATES if kind is MarginLoss else OF_RESIDUALS):
+        loss = as_loss(each, kind)
+        named.append((_name(each), loss(z)))
+        if isinstance(loss, Logistic):
+            named.append(("logistic / log 2", loss(z) / np.log(2)))
+    if kind is MarginLoss:
+        ax = style.labelled(ax, "margin y·f(x)", "loss", "A mistake and its surrogates")
+        step = ax.plot([z[0], 0, 0, z[-1]], [1, 1, 0, 0], color=style.ink(), label="0/1")
+    else:
+        ax, step = style.labelled(ax, "residual f(x) − y", "loss", "Regression losses"), []
     style.legend(ax, step + style.curves(ax, z, named))
     ax.set(xlim=(z[0], z[-1]), ylim=(-0.1, 4))
     return ax
+
+
+def _is_of_residuals(loss: Any) -> bool:
+    if isinstance(loss, str):
+        return loss.lower() in REGRESSION_LOSSES
+    return isinstance(loss, RegressionLoss) and not isinstance(loss, MarginLoss)
 
 
 def _name(loss: Any) -> str:
@@ -75,7 +94,7 @@ def _boundaries(ax: Axes, run: PerceptronRun, X: Array) -> Axes:
         (int(step), tuple(shade), 1.1, "--") for step, shade in zip(earlier, shades, strict=True)
     ]
     for step, colour, width, dashes in [*looks, (last, style.ink(), 1.8, "-")]:
-        plane = Plane(run.at(step), X, GRID_WORK / BOUNDARIES)
+        plane = Plane(run.at(step).predictor, X, GRID_WORK / BOUNDARIES)
         plane.trace(ax, [0], colour, width, dashes)
         keys.append(style.key(f"step {step:,}", colour, linewidth=width, linestyle=dashes))
     plane.shade(ax)

@@ -205,8 +205,12 @@ def test_primal_against_dual_shows_both_sides_values(solution, ax):
 
 def test_the_losses_are_the_textbooks(ax):
     plot.losses(ax=ax)
-    assert legend(ax) == ["0/1", "hinge", "exponential", "logistic"]
-    z, logistic = line(ax, "logistic").T
+    assert legend(ax) == ["0/1", "hinge", "exponential", "logistic", "logistic / log 2"]
+    assert line(ax, "0/1").tolist() == [[-2, 1], [0, 1], [0, 0], [3, 0]]
+    for bound in ("hinge", "exponential", "logistic / log 2"):
+        z, loss = line(ax, bound).T
+        assert (loss >= (z <= 0) - 1e-12).all()
+    z, logistic = ax.lines[3].get_xydata().T
     assert logistic == pytest.approx(np.log1p(np.exp(-z)))
     assert line(ax, "hinge")[:, 1] == pytest.approx(np.maximum(1 - z, 0))
 
@@ -283,6 +287,8 @@ def test_the_overview_suits_any_solution_and_opens_no_window(problem, panels):
 
 SUBJECTS = {
     "boundary": lambda: mk.solve(MODEL),
+    "geometry": lambda: mk.solve(mk.SoftMargin(X, Y)),
+    "hulls": lambda: mk.solve(mk.HardMargin(*APART)),
     "kkt": lambda: mk.solve(MODEL),
     "losses": mk.Hinge,
     "path": lambda: mk.path(MODEL, [1, 2]),
@@ -294,7 +300,7 @@ SUBJECTS = {
 }
 
 
-@pytest.mark.parametrize("name", sorted(set(plot.__all__) - {"overview"}))
+@pytest.mark.parametrize("name", SUBJECTS)
 def test_each_plot_labels_and_returns_the_axes_that_it_was_given(name, ax):
     assert getattr(plot, name)(SUBJECTS[name](), ax=ax) is ax
     assert all((ax.get_xlabel(), ax.get_ylabel(), ax.get_title()))
