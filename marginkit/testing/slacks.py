@@ -58,7 +58,8 @@ def _of_slack(name: str, slack: Array, implied: Any, answer: dict[str, Any]) -> 
     if model.intercept and "b" not in answer:
         raise InputError(f"{name} depends on the intercept. Give b= too.")
     cost = 0.0 if certificate.is_zero else model.C * model.row_weight / abs(certificate.objective)
-    excess = (slack - getattr(implied, name)) * np.maximum(1 / model.unit, cost)
+    typical = np.average(np.abs(implied.f), weights=model.data.weight) or 1.0
+    excess = (slack - getattr(implied, name)) * np.maximum(1 / typical, cost)
     return {"primal_feasibility": -excess, "complementary_slackness": excess}
 
 
