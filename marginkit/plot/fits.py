@@ -20,7 +20,7 @@ from marginkit.plot.style import BLUE, GREY, ORANGE
 from solvers.discriminant.solution import DiscriminantSolution
 from solvers.family.report import edge_of
 from solvers.linalg import matrices
-from solvers.results.program import FittedFunction
+from solvers.results.function import FittedFunction
 from solvers.results.solution import MarginSolution, Solution
 
 GRID_WORK = 2e8  # kernel values spent on the boundary's grid
