@@ -19,7 +19,7 @@ from solvers.family.route import judged
 from solvers.linalg.threads import using_threads
 from solvers.proof.certificate import Condition
 from solvers.proof.duality import Worst
-from solvers.routes.base import Given
+from solvers.subject import given_parts
 
 PARTS = ("slack", "slack_hat", "mu", "mu_hat")
 WITH_SLACKS = (
@@ -38,7 +38,7 @@ def slack_conditions(
     if not (isinstance(model, MarginModel) and isinstance(model.loss, WITH_SLACKS)):
         raise InputError(f"{next(iter(parts))} goes with a model whose primal has slacks.")
     with using_threads():
-        implied = judged(model, Given(**answer), tol)
+        implied = judged(model, given_parts(**answer), tol)
     conditions = {}
     for name, values in parts.items():
         if getattr(implied, name) is None:
