@@ -1,33 +1,44 @@
 """Which method takes which problem, and when it gives way to the next.
 
-    problem                                          first               then, if that stalls
-    a kernel; or linear, dense, and small or wide    SMO                 Newton
-    linear and sparse                                coordinate descent  Newton
-    anything else                                    Newton
+1. A first-order method, where one suits. Its steps are cheap, and it needs more of them as C grows
+   or the scaling worsens.
 
-The first-order methods have cheap steps, and need more of them as C grows or the scaling worsens.
-Newton's steps are dear, and few. Every choice goes by sizes and counted work, never by the clock,
-so an answer does not depend on the machine's load or its threads. Costs are in multiply-adds at
-BLAS speed. `systems.py` has the one other choice: the cheapest form of each Newton system.
+       a kernel; or linear, dense, and small or wide    SMO on working sets
+       linear and sparse                                dual coordinate descent
+
+2. If that stalls, or none suits, Newton's method. Its steps hold only the rows near a kink, and
+   number from 5 for a smooth loss to hundreds for a hinge on many features at a large C.
+
+3. The interior point, where that costs less. It takes about 15 steps at any C, each on all rows.
+   Newton's method finishes its answer, which puts each β that belongs on a bound exactly there.
+
+Every choice goes by sizes and counted work, never by the clock, so an answer does not depend on the
+machine's load or its threads. Costs are in multiply-adds at BLAS speed. `systems.py` has the one
+other choice: the cheapest form of each linear system.
 """
 
 from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 
-from formulations.types import Array
+import numpy as np
+
+from formulations.kernels.factor import Factor
+from formulations.types import EPS, Array
 from solvers.clock import Clock
 from solvers.family.polish import polish
 from solvers.family.problem import Point, Problem, Rows
 from solvers.linalg import matrices
+from solvers.linalg.features import Explicit
 from solvers.linalg.stored import CACHE_ABOVE
-from solvers.native import coordinate, newton, working_set
+from solvers.native import coordinate, interior, newton, working_set
 from solvers.native.dual import Dual
 from solvers.native.growing import grown
 from solvers.native.progress import Progress
-from solvers.native.systems import CALL_COST, MOST_FEATURES
+from solvers.native.systems import CALL_COST, MOST_FEATURES, costs, nystrom
 from solvers.proof.feasible import balanced
 from solvers.search import Search
 
@@ -41,9 +52,11 @@ GROWING_ROWS = 3_000
 ALWAYS_POLISHED = 50_000
 # A stalled answer is polished only within this gap: further off, the guesses do not settle.
 POLISHABLE_GAP = 1e-2
-# A linear answer further off than this is a worse start for Newton's method than none.
+# An answer further off than this is a worse start for Newton's method than none, unless it is
+# SMO's under a kernel, which saves Newton's method its widest systems.
 USEFUL_GAP = 0.1
-
+# Rows that show a kernel matrix's numerical rank, if it is below two thirds of their number.
+LANDMARKS = 600
 Candidates = Iterator[tuple[str, Point]]
 
 
@@ -72,7 +85,7 @@ def prepared(problem: Problem, memory: float) -> Problem:
 
 def candidates(problem: Problem, start: Point | None, search: Search, memory: float) -> Candidates:
     """Answers to try, each with a note on how it was found."""
-    clock, last = search.clock, None
+    clock, last, progress = search.clock, None, Progress()
     name, answers = _first_order(problem, start and start.beta, search, memory)
     for point, progress in answers:
         last = note, _ = f"{name}, {progress.steps} steps", point
@@ -84,9 +97,7 @@ def candidates(problem: Problem, start: Point | None, search: Search, memory: fl
                 yield f"{note}, polished", exact
     if last and (problem.has_kernel or progress.gap <= USEFUL_GAP):
         start = last[1]
-    if problem.has_kernel:
-        problem = problem.with_features(problem.rows.features.cached(memory))
-    yield from _by_newton(problem, start, search, memory)
+    yield from _second_order(problem, start, progress, search, memory)
     if last:
         yield last  # where rounding defeats Newton's method, this may be better
 
@@ -122,7 +133,7 @@ def _first_order(
 def _by_smo(
     problem: Problem, beta: Array | None, search: Search, memory: float
 ) -> Iterator[tuple[Point, Progress]]:
-    too_slow = partial(_smo_is_slow, problem, search.tol)
+    too_slow = partial(_smo_is_slow, problem, search.tol, memory)
     dual = Dual.of(problem, search.tol, search.clock, memory, too_slow)
     n, warm = dual.features.n, beta is not None
     beta, progress = dual.feasible_start(beta), Progress()
@@ -137,15 +148,12 @@ def _by_smo(
     yield from working_set.answers(dual, beta, progress, warm=warm)
 
 
-def _smo_is_slow(problem: Problem, tol: float, progress: Progress) -> bool:
-    """Whether the work so far, or at this pace all of it, would have paid for Newton's method."""
-    features = problem.rows.features.implicit()
-    n, size = features.n, max(1.5 * progress.free, 100)
-    step = 8 * CALL_COST + size**3 / 4 + 30 * n * size
-    newtons_cost = 60 * step + 12 * n * progress.support * features.gram.cost
+def _smo_is_slow(problem: Problem, tol: float, memory: float, progress: Progress) -> bool:
+    """Whether the work so far, or at this pace all of it, would pay for a second-order method."""
+    cost = min(_newton_cost(problem, memory, progress), _interior_cost(problem, memory))
     digits_done = math.log(min(progress.gap + tol, 0.5)) / math.log(tol)
     pace_is_known = progress.steps > 30 * progress.active
-    return progress.work > newtons_cost * (min(digits_done, 1.0) if pace_is_known else 1.0)
+    return progress.work > cost * (min(digits_done, 1.0) if pace_is_known else 1.0)
 
 
 def _descent_is_slow(problem: Problem, progress: Progress) -> bool:
@@ -158,17 +166,94 @@ def _descent_is_slow(problem: Problem, progress: Progress) -> bool:
     return progress.rounds > 3 and left > 0.7**progress.rounds
 
 
-def _by_newton(problem: Problem, start: Point | None, search: Search, memory: float) -> Candidates:
+def _second_order(
+    problem: Problem, start: Point | None, progress: Progress, search: Search, memory: float
+) -> Candidates:
+    """Newton's method, from the interior point's answer if that is the cheaper way to get near.
+
+    The interior point's cost is known in advance. Newton's is not, so it may spend that much.
+    """
+    if problem.has_kernel:
+        problem = problem.with_features(problem.rows.features.cached(memory))
+    if not _suits_interior_point(problem):
+        yield from _by_newton(problem, start, search, memory)
+        return
+    expected = _newton_cost(problem, memory, progress)
+    stand_in = problem
+    if problem.has_kernel and expected > 5 * LANDMARKS**3:  # worth the look
+        stand_in = _on_low_rank_features(problem, memory) or problem
+    budget = _interior_cost(stand_in, memory)
+    if budget > expected or (start is not None and not problem.has_kernel):
+        with suppress(newton.OverBudgetError):
+            yield from _by_newton(problem, start, search, memory, budget=budget)
+            return
+    earlier = search.clock.steps
+    near, gap = interior.approach(stand_in, search.tol / 10, search.clock, memory)
+    note = f"interior point, {search.clock.steps - earlier} steps; "
+    if gap <= USEFUL_GAP:
+        start = near if stand_in is problem else near._replace(w=near.beta / problem.ridge)
+    yield from _by_newton(problem, start, search, memory, note)
+
+
+def _suits_interior_point(problem: Problem) -> bool:
+    """Without kinks, Newton's method needs few steps at any C."""
+    if not isinstance(problem.rows, Rows):
+        return False
+    return bool(problem.rows.terms.kinked.any()) and not problem.rows.terms.has_entropy
+
+
+def _on_low_rank_features(problem: Problem, memory: float) -> Problem | None:
+    """The problem on a few explicit features that give K to rounding, as on narrow data some do."""
+    features = problem.rows.features
+    if features.n < 1.5 * LANDMARKS:
+        return None
+    landmarks = np.random.default_rng(0).permutation(features.n)[:LANDMARKS]
+    factor = Factor.of(features.take(landmarks).kernel_matrix(), EPS * features.amplification)
+    if not 0 < len(factor.pivots) <= min(LANDMARKS / 1.5, memory / (16 * features.n)):
+        return None
+    return problem.with_features(Explicit(nystrom(features, landmarks, factor)))
+
+
+def _interior_cost(problem: Problem, memory: float) -> float:
+    """About 15 steps, each with a factor over all rows, a few solves, and the work per row."""
+    n = problem.rows.features.n
+    over_features, over_rows, product = costs(problem, problem.rows, n, memory)
+    return 15 * (10 * CALL_COST + min(over_features, over_rows) + 3 * product + 3000 * n)
+
+
+def _newton_cost(problem: Problem, memory: float, progress: Progress) -> float:
+    """A guess, from the steps that it takes on typical problems."""
+    features, n = problem.rows.features, problem.rows.features.n
+    if problem.has_kernel:
+        size = max(1.5 * progress.free, 100)
+        one_pass = n * progress.support * features.implicit().gram.cost
+        return 60 * (8 * CALL_COST + size**3 / 4 + 30 * n * size) + 12 * one_pass
+    band = min(n, 3 * features.size)
+    over_features, over_rows, product = costs(problem, problem.rows, band, memory)
+    system = min(over_features, over_rows, 30 * product)
+    step = 8 * CALL_COST + system + 4 * features.entries + 100 * n
+    return min(15 + 5 * math.sqrt(band / 3), 150) * step
+
+
+def _by_newton(
+    problem: Problem,
+    start: Point | None,
+    search: Search,
+    memory: float,
+    before: str = "",
+    budget: float = math.inf,
+) -> Candidates:
     clock, earlier = search.clock, search.clock.steps
-    for point, converged, exhausted in newton.answers(problem, start, search.tol, clock, memory):
-        search.exhausted, note = exhausted, f"Newton, {clock.steps - earlier} steps"
+    answers = newton.answers(problem, start, search.tol, clock, memory, budget)
+    for point, converged, exhausted in answers:
+        search.exhausted, note = exhausted, f"{before}Newton, {clock.steps - earlier} steps"
         if problem.has_kernel:
             point = Point(problem.canonical(point.w), point.b, problem.canonical(point.beta))
         if isinstance(problem.rows, Rows) and converged:
             # Under a kernel or with no ridge, Φᵀβ must be right to the last digit.
             delicate = problem.has_kernel or not problem.ridge
-            budget = math.inf if delicate and not problem.rows.terms.has_entropy else 0.0
-            if exact := _polished(problem, point, memory, clock, budget):
+            most = math.inf if delicate and not problem.rows.terms.has_entropy else 0.0
+            if exact := _polished(problem, point, memory, clock, most):
                 yield f"{note}, polished", exact
         beta = problem.rows.terms.clip(point.w) if problem.has_kernel else point.beta
         yield note, point._replace(beta=balanced(problem, beta))

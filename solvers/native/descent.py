@@ -24,7 +24,12 @@ class Goal(NamedTuple):
     tolerance: float  # in the objective
     scale: float  # of the objective
     stationary: bool = False  # w = Φᵀβ is wanted too, as the certificate needs
+    most_work: float = math.inf  # by the count that `Systems` keeps
     last_step: float = math.inf  # by the clock's count
+
+    def is_out_of_reach(self, systems: Systems) -> bool:
+        clock = systems.clock
+        return clock.expired or clock.steps >= self.last_step or systems.work > self.most_work
 
 
 class Subproblem(NamedTuple):
@@ -88,7 +93,7 @@ def minimised(sub: Subproblem, descent: Descent, goal: Goal) -> Descent:
         inexact = 0.0 if goal.stationary else 0.01 * step.multiplier_move / sub.sigma
         decrement, allowed = step.decrement, max(goal.tolerance, inexact)
         descent = descent._replace(hessian=system if reusable else None, allowed=allowed)
-        if descent.at_boundary or clock.expired or clock.steps >= goal.last_step:
+        if descent.at_boundary or goal.is_out_of_reach(sub.systems):
             break
         if decrement <= (allowed if full_step else 1e-14 * goal.tolerance):
             if not goal.stationary or residual == math.inf:

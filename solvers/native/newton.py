@@ -34,6 +34,10 @@ TASK_ENTRIES = 2_000_000  # in a block that takes about as long to read as to sc
 TRIAL_STEPS = 15  # in which a warm start must justify its narrow band
 
 
+class OverBudgetError(Exception):
+    """The run has cost as much as it may, and another method should take over."""
+
+
 class Answer(NamedTuple):
     point: Point
     converged: bool  # as far as the method can go; otherwise the point is only a stage on the way
@@ -48,16 +52,17 @@ class Setting(NamedTuple):
     n: int  # rows
     smooth: bool  # the loss has no kinks
     tall: bool  # a sample of the rows still says a lot about every feature, and saves time
+    budget: float  # of work on the Newton systems
 
     @classmethod
-    def of(cls, problem: Problem, memory: float, clock: Clock) -> Setting:
+    def of(cls, problem: Problem, memory: float, clock: Clock, budget: float = math.inf) -> Setting:
         blocks, count, entries, smooth_rows = total(on_rows.counts, problem.rows)
         d = problem.size
         plain = not (problem.has_kernel or problem.totals.any()) and problem.capacity < math.inf
         plenty = min(count / max(20 * d, 1500), entries / d / ENTRIES_PER_FEATURE) > SAMPLE_SHARE
         tall = plain and plenty and (blocks == 1 or entries >= TASK_ENTRIES * blocks)
         smooth = smooth_rows > 0 and not problem.sections
-        return cls(problem, Systems(problem, memory, clock), count, smooth, tall)
+        return cls(problem, Systems(problem, memory, clock), count, smooth, tall, budget)
 
     @property
     def first_sigma(self) -> float:
@@ -83,10 +88,10 @@ class Iterate(NamedTuple):
 
 
 def answers(
-    problem: Problem, start: Point | None, tol: float, clock: Clock, memory: float
+    problem: Problem, start: Point | None, tol: float, clock: Clock, memory: float, budget: float
 ) -> Iterator[Answer]:
-    """Answers, each tighter than the last."""
-    setting = Setting.of(problem, memory, clock)
+    """Answers, each tighter than the last, for as long as their work is within `budget`."""
+    setting = Setting.of(problem, memory, clock, budget)
     now = _cold_start(setting) if start is None else _warm_start(setting, start)
     aim, suspected, exhausted = 0.8 * tol, False, False
     for _ in range(MOST_ROUNDS):
@@ -101,6 +106,8 @@ def answers(
         exhausted = aim < 1e-15 or _at_rounding_floor(setting, now, tol)
         if clock.expired or exhausted:
             break
+        if setting.systems.work > budget:
+            raise OverBudgetError
     yield Answer(now.point, not (clock.expired or now.diverging), exhausted)
 
 
@@ -158,19 +165,17 @@ def _round(
     setting: Setting, now: Iterate, aim: float, *, stationary: bool
 ) -> tuple[Iterate, float]:
     """Move the centre, minimise, and raise σ. Also gives an estimate of the relative gap."""
-    problem, before, first = setting.problem, now.state, now.objective == math.inf
+    problem, before = setting.problem, now.state
 
     def goal(now: Iterate, stationary: bool) -> Goal:
         scale = problem.scale(now.objective)
-        return Goal(aim * scale / 10, scale, stationary)
+        return Goal(aim * scale / 10, scale, stationary, setting.budget)
 
-    left = None
-    if first:
+    if now.objective == math.inf:
         now, _ = _measured(problem, now, before)
-        now, left = _widened_until_quick(setting, now, goal(now, False))
+        now, left = _first_minimisation(setting, now, goal(now, stationary and setting.smooth))
     else:
         now = now._replace(state=each(on_rows.recentred, problem.featureless, now.state, now.sigma))
-    if left is None:
         now, left = _screened(setting, now, goal(now, stationary and setting.smooth))
     now, summary = _measured(problem, now, before)
     now = now._replace(radius=3 * math.sqrt(summary.squared_moves / summary.n))
@@ -187,22 +192,20 @@ def _round(
     return now, (summary.gap + left) / problem.scale(now.objective)
 
 
-def _widened_until_quick(
-    setting: Setting, now: Iterate, goal: Goal
-) -> tuple[Iterate, float | None]:
-    """Try a warm start's first minimisation, widening the band until it goes quickly.
+def _first_minimisation(setting: Setting, now: Iterate, goal: Goal) -> tuple[Iterate, float]:
+    """Widen a warm start's band until the minimisation goes quickly.
 
     Newton's method crawls if the band is much narrower than the distance left to go.
     """
     clock, rows = setting.systems.clock, setting.problem.rows
     while not setting.smooth and now.sigma > 4 * setting.first_sigma:
-        goal = goal._replace(last_step=clock.steps + TRIAL_STEPS)
-        now, left = _screened(setting, now, goal)
-        if clock.steps < goal.last_step or clock.expired:
+        trial = goal._replace(last_step=clock.steps + TRIAL_STEPS)
+        now, left = _screened(setting, now, trial)
+        if clock.steps < trial.last_step:
             return now, left
         state = each(on_rows.moved_to, rows, now.state, now.w, now.b, now.sigma / 8)
         now = now._replace(state=state, sigma=now.sigma / 8, radius=now.radius * 8)
-    return now, None
+    return _screened(setting, now, goal)
 
 
 def _measured(problem: Problem, now: Iterate, before: State) -> tuple[Iterate, Summary]:
@@ -217,7 +220,7 @@ def _screened(setting: Setting, now: Iterate, goal: Goal) -> tuple[Iterate, floa
 
     Also gives about how far the objective can still fall.
     """
-    problem, clock, keep = setting.problem, setting.systems.clock, None
+    problem, keep = setting.problem, None
     whole = Subproblem(
         problem, setting.systems, problem.rows, problem.featureless, now.sigma, setting.smooth
     )
@@ -246,8 +249,8 @@ def _screened(setting: Setting, now: Iterate, goal: Goal) -> tuple[Iterate, floa
             # The move may have done harm: a rare feature is free if its rows all sat out.
             safe, _ = along(whole, start, moved.w - now.w, moved.b - now.b)
             moved = now._replace(w=now.w + safe.dw, b=now.b + safe.db, state=safe.state)
-        out_of_steps = clock.expired or clock.steps >= goal.last_step
-        if out_of_steps or (missed <= descent.allowed and not descent.at_boundary):
+        settled = missed <= descent.allowed and not descent.at_boundary
+        if settled or goal.is_out_of_reach(setting.systems):
             return moved, descent.left + missed
         radius = now.radius * (4 if descent.at_boundary else 1.5)
         now = moved._replace(radius=max(radius, 1e-12 * problem.unit))

@@ -12,7 +12,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -45,48 +45,58 @@ class System(Protocol):
     def solve(self, g_w: Array, g_b: Array, r: Array | None = None) -> Step: ...
 
 
+def costs(problem: Problem, rows: Rows, count: int, memory: float) -> tuple[float, float, float]:
+    """Of a factor over the features, of one over `count` rows, and of one iteration."""
+    features, over_features = rows.features, math.inf
+    fits = 8 * count**2 <= memory and problem.ridge > 0
+    if not features.is_explicit:
+        entry = features.implicit().gram.cost
+        iteration = count**2 * (6 if 16 * count**2 <= memory else entry)
+    else:
+        d, per_row = features.size, features.matrix.size / features.n
+        slowness = 1 if matrices.is_dense(features.matrix) else 12
+        entry, iteration = 3 * per_row * min(slowness, 2) + 10, 8 * count * per_row * 3 + 4 * d
+        if d <= MOST_FEATURES:
+            over_features = slowness * count * per_row**2 / 2 + d**3 / 4 + 30 * d**2
+    over_rows = 2 * CALL_COST + count**2 * (entry + 30) + count**3 / 4 if fits else math.inf
+    return over_features, over_rows, iteration + CALL_COST
+
+
 class Systems:
     """Builds each step's system in the cheapest form, within `memory` bytes."""
 
     def __init__(self, problem: Problem, memory: float, clock: Clock) -> None:
-        self.ridge, self.memory, self.clock = problem.ridge, memory, clock
+        self.problem, self.ridge, self.memory, self.clock = problem, problem.ridge, memory, clock
         self.idle_rate = problem.beta_unit / problem.unit  # for an intercept that no row holds
+        self.work = 0.0  # of all the systems so far
         self.iterations = 0.0  # that conjugate gradients last needed
         self.most_iterations = 0  # in any solve so far: the preconditioner grows with this
 
     def costs(self, rows: Rows, count: int) -> tuple[float, float, float]:
-        """Of a factor over the features, of one over `count` rows, and of one iteration."""
-        features, over_features = rows.features, math.inf
-        fits = 8 * count**2 <= self.memory and self.ridge > 0
-        if not features.is_explicit:
-            entry = features.implicit().gram.cost
-            iteration = count**2 * (6 if 16 * count**2 <= self.memory else entry)
-        else:
-            d, per_row = features.size, features.matrix.size / features.n
-            slowness = 1 if matrices.is_dense(features.matrix) else 12
-            entry, iteration = 3 * per_row * min(slowness, 2) + 10, 8 * count * per_row * 3 + 4 * d
-            if d <= MOST_FEATURES:
-                over_features = slowness * count * per_row**2 / 2 + d**3 / 4 + 30 * d**2
-        over_rows = 2 * CALL_COST + count**2 * (entry + 30) + count**3 / 4 if fits else math.inf
-        return over_features, over_rows, iteration + CALL_COST
+        return costs(self.problem, rows, count, self.memory)
 
     def build(self, rows: Rows, rate: Array, floor: float, *, exact: bool = False) -> System:
         """`floor` is a rate too small to matter, which stands in for a missing ridge."""
-        if not isinstance(rows, Rows) or not self.ridge:  # only sums travel between blocks
+        if not isinstance(rows, Rows):  # only sums travel between blocks
             return OverFeatures(rows, rate, self, floor)
+        if not self.ridge:
+            return self.factored(rows, rate, floor)
         over_features, over_rows, iteration = self.costs(rows, int(np.count_nonzero(rate)))
         if (allowed := min(over_features, over_rows) / iteration) == math.inf:
             return Iterative(rows, rate, self, MOST_ITERATIONS, None)
-
-        def factored() -> System:
-            if over_features <= over_rows:
-                return OverFeatures(rows, rate, self, floor)
-            return OverRows(rows, rate, self)
-
+        factored = partial(self.factored, rows, rate, floor)
         if allowed < max(MOST_ITERATIONS if exact else FEWEST_ITERATIONS, self.iterations):
             self.iterations *= 0.9
             return factored()
         return Iterative(rows, rate, self, int(allowed), factored)
+
+    def factored(self, rows: Rows, rate: Array, floor: float) -> System:
+        """The cheaper of the two factors."""
+        over_features, over_rows, _ = self.costs(rows, int(np.count_nonzero(rate)))
+        self.work += min(over_features, over_rows)
+        if over_features <= over_rows:
+            return OverFeatures(rows, rate, self, floor)
+        return OverRows(rows, rate, self)
 
 
 def _factor(build: Callable[[], Array], clock: Clock) -> Array:
@@ -198,6 +208,15 @@ class OverRows:
         return Step((whole.combine(d_beta) - g_w) / self.ridge, db, d_beta)
 
 
+def nystrom(features: Features, landmarks: Array, factor: Factor) -> Array:
+    """F with FFᵀ = K on the landmarks' lines, given the factor of their own block."""
+    L, pivots = factor
+    lines = features.lines(landmarks[pivots])
+    return np.ascontiguousarray(
+        solve_triangular(L[pivots], lines, lower=True, check_finite=False).T
+    )
+
+
 class _TooSlowError(Exception):
     pass
 
@@ -215,6 +234,7 @@ class Iterative(OverRows):
     ) -> None:
         super().__init__(rows, rate, systems)
         self.allowed, self.fallback = allowed, fallback
+        self.iteration_cost = systems.costs(rows, len(self.used))[2]
         if self.features and len(self.used) < rows.features.n / 2:
             self.features = self.features.stored(systems.memory / 2)
 
@@ -251,11 +271,8 @@ class Iterative(OverRows):
         keys = np.random.default_rng(0).exponential(size=len(scale)) / (diagonal + EPS**2)
         share = min(max(slowness / 600, 0.025), 0.1)
         landmarks = np.argsort(keys)[: min(PRECONDITIONER_RANK, int(share * len(scale)) + 1)]
-        lines = features.lines(landmarks)
-        L, pivots = Factor.of(lines[:, landmarks], 1e-12)
-        return np.ascontiguousarray(
-            solve_triangular(L[pivots], lines[pivots], lower=True, check_finite=False).T
-        )
+        factor = Factor.of(features.take(landmarks).kernel_matrix(), 1e-12)
+        return nystrom(features, landmarks, factor)
 
     def _times(self, x: Array) -> Array:
         features, beta = self.features, self.root * x
@@ -269,6 +286,7 @@ class Iterative(OverRows):
         direction, previous, db = np.zeros(len(x)), np.inf, np.zeros(len(g_b))
         for iteration in range(self.allowed):
             self.systems.clock.stop_if_expired()
+            self.systems.work += self.iteration_cost
             self.systems.most_iterations = max(self.systems.most_iterations, iteration)
             z, shift = self.bordered(residual, g_b - self.border @ x)
             db = db + shift if iteration == 0 else db + shift * self.border.any(axis=1)
