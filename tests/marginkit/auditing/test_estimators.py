@@ -4,14 +4,17 @@ import scipy.sparse as sp
 from sklearn.datasets import load_diabetes, load_iris
 from sklearn.linear_model import LogisticRegression, LogisticRegressionCV, Ridge
 from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.model_selection import GridSearchCV
+from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler, scale
-from sklearn.svm import SVC, SVR, LinearSVC, LinearSVR, NuSVC
+from sklearn.svm import SVC, SVR, LinearSVC, LinearSVR, NuSVC, NuSVR, OneClassSVM
 
 import marginkit as mk
 
 IRIS = scale(load_iris().data)[::-1], load_iris().target_names[load_iris().target][::-1]
 TWO = IRIS[0][:85] + 0.5, IRIS[1][:85]
+FEW = IRIS[0][:130:4], IRIS[1][:130:4]
 DIABETES = scale(load_diabetes().data[:120]), scale(load_diabetes().target[:120]) + 2
 TIGHT = {"tol": 1e-9, "max_iter": 10**6, "random_state": 0}
 SETTINGS = LogisticRegression().get_params()
@@ -39,6 +42,10 @@ CONVERGED = [
     (SVC(tol=1e-9, kernel="linear"), IRIS),
     (SVR(tol=1e-9, C=2, epsilon=0.3), DIABETES),
     (SVR(tol=1e-9, kernel="linear"), DIABETES),
+    (NuSVC(tol=1e-9, nu=0.3, class_weight={"virginica": 2}), IRIS),
+    (NuSVR(tol=1e-9, nu=0.3, C=2), DIABETES),
+    (OneClassSVM(tol=1e-9, nu=0.2), TWO),
+    (logistic(2, class_weight="balanced"), FEW),
     (LinearSVC(**TIGHT), TWO),
     (LinearSVC(loss="hinge", intercept_scaling=3, class_weight="balanced", **TIGHT), TWO),
     (LinearSVC(penalty="l1", **TIGHT), TWO),
@@ -73,7 +80,7 @@ def test_svc_is_ten_times_the_optimum_on_unscaled_data(raw_cancer):
     assert certificate.objective == pytest.approx(w @ w / 2 + 100 * (1 - margins).clip(0).sum())
     assert certificate.bound == pytest.approx(2892.0885)
     assert certificate.objective > 5 * certificate.bound
-    assert "times the optimum" in str(certificate)
+    assert "times the optimum" in str(certificate).splitlines()[0]
     assert not certificate.ok
     assert (
         certificate.conditions["complementary_slackness"].rows[0] == certificate.row_gaps.argmax()
@@ -82,7 +89,44 @@ def test_svc_is_ten_times_the_optimum_on_unscaled_data(raw_cancer):
 
 def test_a_default_fit_at_the_end_of_a_pipeline_passes(raw_cancer):
     pipeline = make_pipeline(StandardScaler(), make_pipeline(SVC())).fit(*raw_cancer)
-    assert mk.audit(pipeline, *raw_cancer, tol=1e-2).ok
+    assert mk.audit(pipeline, *raw_cancer).ok
+
+
+def test_the_model_inside_a_search_and_one_against_the_rest():
+    search = GridSearchCV(make_pipeline(StandardScaler(), SVC()), {"svc__C": [1, 3]}, cv=2)
+    fitted = OneVsRestClassifier(search).fit(*FEW)
+    assert mk.audit(fitted, *FEW).ok
+    fitted.estimators_[1].best_estimator_[-1].intercept_ += 1
+    certificate = mk.audit(fitted, *FEW)
+    assert not certificate.ok
+    assert "'versicolor' against the rest" in str(certificate).splitlines()[0]
+
+
+@pytest.mark.parametrize(
+    ("estimator", "data"),
+    [(NuSVC(), TWO), (NuSVR(), DIABETES), (OneClassSVM(), (10 * TWO[0], None)), (logistic(), FEW)],
+)
+def test_a_moved_intercept_fails(estimator, data):
+    fitted = estimator.fit(*data)
+    assert mk.audit(fitted, *data).ok
+    fitted.intercept_[0] += 1
+    certificate = mk.audit(fitted, *data)
+    assert not certificate.ok
+    percent = 100 * (certificate.objective - certificate.bound) / abs(certificate.bound)
+    assert f"is {float(f'{percent:.2g}'):g}% above the optimum" in str(certificate).splitlines()[0]
+
+
+def test_the_multinomial_objective_and_its_size_limit(monkeypatch):
+    X, y = FEW
+    fitted = logistic(l1_ratio=0.5, solver="saga").fit(X, y)
+    chances = fitted.predict_proba(X)[y[:, None] == fitted.classes_]
+    penalty = abs(fitted.coef_).sum() / 2 + (fitted.coef_**2).sum() / 4
+    certificate = mk.audit(fitted, X, y)
+    assert certificate.ok
+    assert certificate.objective == pytest.approx(penalty - np.log(chances).sum())
+    monkeypatch.setattr("marginkit.auditing.linear.MOST_ENTRIES", 100)
+    with pytest.raises(mk.InputError, match="limit is 100"):
+        mk.audit(fitted, X, y)
 
 
 @pytest.mark.filterwarnings("ignore:Solver terminated early")
@@ -145,10 +189,10 @@ def test_intelex(name, options, data, weighted):
         (SVC, TWO, "not fitted"),
         (lambda: make_pipeline(StandardScaler(), SVC()), TWO, "not fitted"),
         (lambda: Ridge().fit(*DIABETES), DIABETES, "not Ridge"),
-        (lambda: NuSVC().fit(*TWO), TWO, "not NuSVC"),
+        (lambda: GridSearchCV(SVC(), {}), TWO, "no fitted model"),
+        (lambda: OneVsRestClassifier(SVC()), TWO, "not fitted"),
         (LogisticRegressionCV, TWO, "not LogisticRegressionCV"),
         (lambda: SVC(kernel="sigmoid").fit(*TWO), TWO, "not convex"),
-        (lambda: LogisticRegression().fit(*IRIS), IRIS, "multinomial"),
         (lambda: SVC().fit(*TWO), IRIS, "shape"),
         (lambda: SVC().fit(*TWO), (TWO[0][::-1], TWO[1][::-1]), "not at their rows"),
         (lambda: LinearSVC().fit(*TWO), (TWO[0], TWO[1] == "virginica"), "classes"),

@@ -1,0 +1,69 @@
+"""Judging another tool's answer.
+
+Its function is the primal point, and multipliers from a solve of our own are the dual point. So the
+gap is the model's true excess, however poor its own multipliers are.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from formulations.errors import NotCertifiedError
+from formulations.nu import NuRegression
+from formulations.program.margin_model import MarginModel
+from formulations.program.printing.display import Table
+from formulations.types import Array
+from solvers.family.report import Answer, check
+from solvers.proof.certificate import Certificate
+from solvers.proof.joint import Part, joint
+from solvers.solve import solve
+
+DEFAULT_TOL = 1e-2  # which a well-converged fit of LIBSVM or LIBLINEAR meets
+
+
+class Audit(Certificate):
+    """A certificate that prints its first note, the distance from the optimum, as its title."""
+
+    def table(self) -> Table:
+        table = super().table()
+        summary, verdict, *notes = table.notes
+        return replace(table, title=verdict, notes=(f"{table.title}: {summary}", *notes))
+
+
+def judge(model: MarginModel, w: Array, tol: float, **intercepts: float) -> Certificate:
+    """The certificate of this answer. Under a kernel, w holds β."""
+    try:
+        best = solve(model, tol=min(tol / 100, 1e-8))
+    except NotCertifiedError as error:
+        if (best := error.solution) is None:
+            raise
+    answer = replace(Answer.of(best, model), w=w, intercepts=intercepts)
+    if isinstance(model, NuRegression):
+        answer = replace(answer, halves=model.topped_up(answer.beta))
+    problem = model.problem(split=answer.halves is not None)
+    certificate = check(model, problem, answer.point(model, problem), tol).certificate
+    if best.certificate.gap + best.certificate.rounding <= tol:
+        return certificate
+    note = "The optimum itself could not be found to tol, so the gap may overstate the excess."
+    return replace(certificate, notes=(*certificate.notes, note))
+
+
+def audit_of(name: str, parts: Sequence[Part], n: int) -> Audit:
+    """One certificate for all of a model's problems, on n rows."""
+    whole = joint(parts, n)
+    verdict = f"This {name}'s objective is {_excess(whole)}"
+    if len(parts) > 1:
+        worst = max(parts, key=lambda part: part.shortfall)
+        verdict += f"; at worst, for {worst.name}, {_excess(worst.certificate)}"
+    return Audit(**vars(whole) | {"notes": (f"{verdict}.", *whole.notes)})
+
+
+def _excess(certificate: Certificate) -> str:
+    objective, bound = certificate.objective, certificate.bound
+    if bound > 0 and objective >= 2 * bound:
+        return f"{objective / bound:.3g} times the optimum"
+    if bound == 0 or certificate.is_zero:
+        return f"{objective:.6g} above the optimum of 0"
+    percent = float(f"{100 * max(objective - bound, 0) / abs(bound):.2g}")
+    return f"{percent:g}% above the optimum"
