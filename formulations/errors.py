@@ -4,11 +4,15 @@ from __future__ import annotations
 
 from typing import Any
 
+from formulations.program.printing.spelling import printable
 from formulations.types import Array
 
 
 class MarginKitError(Exception):
     """The root of marginkit's errors."""
+
+    def __str__(self) -> str:
+        return printable(super().__str__())
 
 
 class InputError(MarginKitError, ValueError):

@@ -9,14 +9,15 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from formulations.errors import NotCertifiedError
-from formulations.nu import NuRegression
 from formulations.program.margin_model import MarginModel
 from formulations.program.printing.display import Table
 from formulations.types import Array
-from solvers.family.report import Answer, check
+from solvers.family.adapters import adapt
+from solvers.family.answer import Answer
+from solvers.family.report import check
 from solvers.proof.certificate import Certificate
 from solvers.proof.joint import Part, joint
+from solvers.search import best_found, reference_tol
 from solvers.solve import solve
 
 DEFAULT_TOL = 1e-2  # which a well-converged fit of LIBSVM or LIBLINEAR meets
@@ -33,16 +34,10 @@ class Audit(Certificate):
 
 def judge(model: MarginModel, w: Array, tol: float, **intercepts: float) -> Certificate:
     """The certificate of this answer. Under a kernel, w holds β."""
-    try:
-        best = solve(model, tol=min(tol / 100, 1e-8))
-    except NotCertifiedError as error:
-        if (best := error.solution) is None:
-            raise
-    answer = replace(Answer.of(best, model), w=w, intercepts=intercepts)
-    if isinstance(model, NuRegression):
-        answer = replace(answer, halves=model.topped_up(answer.beta))
-    problem = model.problem(split=answer.halves is not None)
-    certificate = check(model, problem, answer.point(model, problem), tol).certificate
+    best, _ = best_found(lambda: solve(model, tol=reference_tol(tol)))
+    adapter, answer = adapt(model), replace(Answer.of(best, model), w=w, intercepts=intercepts)
+    answer = replace(answer, alphas=adapter.alphas(answer))
+    certificate = check(adapter, adapter.point(answer), tol).certificate
     if best.certificate.gap + best.certificate.rounding <= tol:
         return certificate
     note = "The optimum itself could not be found to tol, so the gap may overstate the excess."
@@ -56,7 +51,7 @@ def audit_of(name: str, parts: Sequence[Part], n: int) -> Audit:
     if len(parts) > 1:
         worst = max(parts, key=lambda part: part.shortfall)
         verdict += f"; at worst, for {worst.name}, {_excess(worst.certificate)}"
-    return Audit(**vars(whole) | {"notes": (f"{verdict}.", *whole.notes)})
+    return replace(Audit(**vars(whole)), notes=(f"{verdict}.", *whole.notes))
 
 
 def _excess(certificate: Certificate) -> str:

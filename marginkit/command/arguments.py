@@ -1,82 +1,133 @@
-"""The command's options, and the model that they describe."""
+"""The command's options."""
 
 from __future__ import annotations
 
 import argparse
-import inspect
 from pathlib import Path
 from typing import Any
 
 from formulations.errors import InputError
-from formulations.hard_margin import HardMargin
 from formulations.kernels.standard import NAMED
-from formulations.klda import KLDA
 from formulations.losses import MARGIN_LOSSES, REGRESSION_LOSSES
-from formulations.perceptron import Perceptron
-from formulations.program.model import Model
-from formulations.soft_margin import SoftMargin
-from formulations.svr import Regression
-from marginkit.settings import configured_kernel, configured_loss
+from marginkit.auditing.judging import DEFAULT_TOL
 from solvers.solve import SOLVERS
 
-MODELS: dict[str, type[Model]] = {
-    "soft": SoftMargin,
-    "hard": HardMargin,
-    "svr": Regression,
-    "perceptron": Perceptron,
-    "klda": KLDA,
-}
+MODEL_NAMES = ("soft", "hard", "nu", "svr", "nu-svr", "one-class", "perceptron", "klda")
+STATUS = "Exit status: 0 certified, 1 not certified, 2 bad input."
+WEIGHTS = "balanced, or a weight for some classes, as in yes=5,no=1"
 
 
 def gamma(text: str) -> float | str:
     return text if text in ("scale", "auto") else float(text)
 
 
+def delimiter(text: str) -> str:
+    mark = {"tab": "\t", "\\t": "\t", "space": " "}.get(text, text)
+    if len(mark) != 1 or mark in '"\r\n':
+        raise argparse.ArgumentTypeError("give one character, or tab, or space")
+    return mark
+
+
+def _parser(name: str, description: str, epilog: str) -> argparse.ArgumentParser:
+    return argparse.ArgumentParser(name, None, description, epilog, allow_abbrev=False)
+
+
+def _add_reading(parser: argparse.ArgumentParser) -> Any:
+    add = parser.add_argument_group("reading").add_argument
+    add("--format", choices=("csv", "libsvm"), help="default: by the file's suffix")
+    add("--target", metavar="COLUMN", help="a name, or a number from 0 (default: the last)")
+    add("--ignore", metavar="COLUMN", action="append", help="leave a column out; repeatable")
+    add("--header", action=argparse.BooleanOptionalAction, help="whether the first row is names")
+    add("--delimiter", type=delimiter, metavar="MARK", help="one character, or tab, or space")
+    add("--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark: . or ,")
+    add("--encoding", help="default: UTF-8")
+    incomplete = "leave out rows with a missing value or an unseen level"
+    add("--drop-incomplete", action="store_true", default=None, help=incomplete)
+    return add
+
+
 def parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        prog="marginkit",
-        description="Solve a margin model on a data file, and prove the answer optimal.",
-        epilog="Exit status: 0 certified, 1 not certified, 2 bad input. For pickles that "
-        "marginkit 0.1.0 wrote, see: marginkit upgrade --help",
-        allow_abbrev=False,
+    parser = _parser(
+        "marginkit",
+        "Solve a margin model on a data file, and prove the answer optimal.",
+        f"{STATUS} See also: marginkit predict --help, marginkit check --help, and for pickles "
+        "that marginkit 0.1.0 wrote, marginkit upgrade --help",
     )
     add = parser.add_argument
     add("file", nargs="?", type=Path, metavar="FILE", help="CSV or LIBSVM (default: a demo)")
 
-    add = parser.add_argument_group("reading").add_argument
-    add("--format", choices=("csv", "libsvm"), help="default: csv for .csv, .tsv and .tab")
-    add("--target", metavar="COLUMN", help="a name, or a number from 0 (default: the last)")
-    add("--ignore", metavar="COLUMN", action="append", help="leave a column out; repeatable")
-    add("--header", action=argparse.BooleanOptionalAction, help="whether the first row is names")
-    add("--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark: . or ,")
-    add("--encoding", help="default: UTF-8")
+    add = _add_reading(parser)
+    add("--categorical", metavar="COLUMN", action="append", help="one-hot encode it; repeatable")
+    add("--numeric", metavar="COLUMN", action="append", help="keep it as numbers; repeatable")
     add("--standardize", action="store_true", help="give each column mean 0 and variance 1")
 
     add = parser.add_argument_group("the model").add_argument
-    add("--model", choices=MODELS, default="soft", help="default: soft")
+    add("--model", choices=MODEL_NAMES, default="soft", help="default: soft")
     add("--loss", help=f"soft: {', '.join(MARGIN_LOSSES)}; svr: {', '.join(REGRESSION_LOSSES)}")
     add("-C", type=float, help="the cost of the loss (default: 1)")
+    add("--nu", type=float, help="of nu, nu-svr and one-class (default: 0.5)")
     add("--epsilon", type=float, help="the half-width of svr's tube (default: 0.1)")
     add("--ridge", type=float, help="of klda (default: 0.001)")
+    add("--class-weight", metavar="WEIGHTS", help=WEIGHTS)
     add("--kernel", choices=NAMED, default="linear", help="default: linear")
     add("--gamma", type=gamma, help="a number, scale or auto (default: scale)")
     add("--degree", type=int, help="of poly (default: 3)")
     add("--coef0", type=float, help="of poly (default: 0)")
+
+    add = parser.add_argument_group("scoring").add_argument
+    add("--test", type=Path, metavar="FILE", help="score the model on this file")
+    add("--cv", type=int, metavar="K", help="score it by K-fold cross-validation")
+    add("--tune", action="store_true", default=None, help="pick C and gamma, unless they are given")
 
     add = parser.add_argument_group("solving and results").add_argument
     add("--solver", choices=SOLVERS, default="auto", help="default: auto")
     add("--tol", type=float, default=1e-6, help="the relative gap to prove (default: 1e-6)")
     add("--json", action="store_true", help="print one JSON object")
     add("--plot", type=Path, metavar="OUT.png", help="draw the solution")
-    add("--save", type=Path, metavar="OUT", help="save the solution, for marginkit.load")
+    add("--save", type=Path, metavar="OUT", help="save the model, for marginkit predict")
+    add("--save-format", choices=("marginkit", "libsvm"), help="default: marginkit")
+    return parser
+
+
+def predict_parser() -> argparse.ArgumentParser:
+    parser = _parser(
+        "marginkit predict",
+        "Print a prediction for each row of a data file, one a line.",
+        "Exit status: 0, or 2 for bad input.",
+    )
+    add = parser.add_argument
+    add("model", type=Path, metavar="MODEL", help="saved by marginkit or by LIBSVM")
+    add("file", type=Path, metavar="FILE", help="CSV or LIBSVM")
+    add("--output", type=Path, metavar="OUT", help="default: standard output")
+    _add_reading(parser)
+    return parser
+
+
+def check_parser() -> argparse.ArgumentParser:
+    parser = _parser(
+        "marginkit check",
+        "Find how far a LIBSVM model is from its optimum. Its file lacks the settings below, so "
+        "give those that it was trained with.",
+        STATUS,
+    )
+    add = parser.add_argument
+    add("model", type=Path, metavar="MODEL", help="a LIBSVM model file")
+    add("file", type=Path, metavar="FILE", help="the data that it was trained on")
+    add("-C", type=float, help="svm-train's -c (default: 1)")
+    add("--nu", type=float, help="svm-train's -n (default: 0.5)")
+    add("--epsilon", type=float, help="svm-train's -p (default: 0.1)")
+    add("--class-weight", metavar="WEIGHTS", help=f"svm-train's -w: {WEIGHTS}")
+    add("--tol", type=float, default=DEFAULT_TOL, help="the relative gap to allow (default: 0.01)")
+    add("--json", action="store_true", help="print one JSON object")
+    _add_reading(parser)("--numeric", metavar="COLUMN", action="append", help="keep it as numbers")
     return parser
 
 
 def upgrade_parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        prog="marginkit upgrade",
-        description="Write a pickle or joblib file of marginkit 0.1.0 again as a current one.",
-        epilog="Unpickling can run any code: give only a file that you trust.",
+    parser = _parser(
+        "marginkit upgrade",
+        "Write a pickle or joblib file of marginkit 0.1.0 again as a current one.",
+        "Unpickling can run any code: give only a file that you trust.",
     )
     parser.add_argument("old", type=Path, metavar="OLD", help="is read, and never changed")
     parser.add_argument("new", type=Path, metavar="NEW", help="is written, and must not exist")
@@ -85,33 +136,27 @@ def upgrade_parser() -> argparse.ArgumentParser:
 
 def given(options: argparse.Namespace, *names: str) -> dict[str, Any]:
     """Those of these options that the user set."""
-    return {name: value for name in names if (value := getattr(options, name)) is not None}
+    return {name: value for name in names if (value := getattr(options, name, None)) is not None}
+
+
+def flag(name: str) -> str:
+    return "-C" if name == "C" else f"--{name.replace('_', '-')}"
 
 
 def refuse_unused(options: argparse.Namespace, names: Any, subject: str) -> None:
     """An option that would have no effect is a mistake."""
     for name in given(options, *names):
-        flag = "-C" if name == "C" else f"--{name}"
-        raise InputError(f"{flag} does not apply to {subject}. Leave it out, or change that.")
+        raise InputError(f"{flag(name)} does not apply to {subject}. Leave it out, or change that.")
 
 
-def model_settings(options: argparse.Namespace) -> dict[str, Any]:
-    """The arguments for the model's constructor, other than the data."""
-    settings = given(options, "degree", "gamma", "coef0")
-    unused = settings.keys() - inspect.signature(NAMED[options.kernel]).parameters.keys()
-    refuse_unused(options, sorted(unused), f"--kernel {options.kernel}")
-    if options.kernel == "precomputed" and options.standardize:
-        raise InputError("--standardize would spoil a precomputed kernel matrix. Leave it out.")
-    kernel = configured_kernel(options.kernel, **settings)
-
-    settings, subject = given(options, "C", "loss", "ridge"), f"--model {options.model}"
-    unused = settings.keys() - inspect.signature(MODELS[options.model]).parameters.keys()
-    refuse_unused(options, sorted(unused), subject)
-    loss = None
-    if options.model == "svr":
-        name = options.loss or "epsilon_insensitive"
-        loss = settings["loss"] = configured_loss(name, **given(options, "epsilon"))
-        subject = f"--loss {name}"
-    if not hasattr(loss, "epsilon"):
-        refuse_unused(options, ["epsilon"], subject)
-    return {**settings, "kernel": kernel}
+def check_outputs(options: argparse.Namespace, inputs: Any, outputs: Any) -> None:
+    """Before the work, so that a slip of the hand costs neither its time nor the data."""
+    taken = [path.resolve() for path in given(options, *inputs).values()]
+    for name, path in given(options, *outputs).items():
+        if path.resolve() in taken:
+            raise InputError(
+                f"{flag(name)} would overwrite {path}, which is in use. Give another name."
+            )
+        if path.is_dir() or not path.resolve().parent.is_dir():
+            raise InputError(f"{flag(name)}: {path} must name a file, in a folder that exists.")
+        taken.append(path.resolve())

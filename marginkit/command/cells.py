@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import bz2
 import gzip
+import lzma
 import math
 import re
-import unicodedata
+import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 
@@ -17,9 +19,12 @@ from formulations.data.checks import LARGEST
 from formulations.data.dataset import Task
 from formulations.errors import InputError
 from formulations.types import Array, Matrix
+from marginkit.encoding import Encoding, folded
 
 Place = Callable[[int], str]  # where in the file the cell with this index is
 
+OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+READ_ERRORS = (EOFError, OSError, zlib.error, lzma.LZMAError)  # of a damaged archive
 MISSING = frozenset({"", "?", "na", "n/a", "#n/a", "nan", "null", "<na>"})
 MARKS = {".": "point", ",": "comma"}
 OTHER = {".": ",", ",": "."}
@@ -35,17 +40,30 @@ _SURELY_DECIMAL = {  # 1,5 and 0,123 and 1234,567; not 1,234
 
 
 class Loaded(NamedTuple):
-    """A file's data. `notes` say each choice that the reader made."""
+    """A file's data. `notes` say each choice that the reader made.
+
+    `losses` are those of the notes that tell of data left out, such as the `dropped` rows.
+    """
 
     X: Matrix
     y: Array
-    columns: tuple[str, ...] | None = None
+    encoding: Encoding
     notes: tuple[str, ...] = ()
+    losses: tuple[str, ...] = ()
+    dropped: tuple[int, ...] = ()
+
+    @property
+    def columns(self) -> tuple[str, ...] | None:
+        return self.encoding.feature_names
 
 
 def open_text(path: Path, encoding: str) -> IO[str]:
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
-    return opener(path, "rt", encoding=encoding)
+    file: IO[str] = OPENERS.get(path.suffix.lower(), open)(path, "rt", encoding=encoding)
+    return file
+
+
+def is_missing(cell: str) -> bool:
+    return cell.strip().lower() in MISSING
 
 
 def is_number(cell: str) -> bool:
@@ -131,7 +149,7 @@ class Numbers:
 def _first_fault(cells: Sequence[str], place: Place, cure: str) -> InputError:
     for k, cell in enumerate(map(str.strip, cells)):
         if cell.lower() in MISSING:
-            return _missing(cell, place(k))
+            return missing_value(cell, place(k))
         if not _is_plain_number(cell):
             for mark in (mark for mark in MARKS if _THOUSANDS[mark].fullmatch(cell)):
                 return InputError(
@@ -146,9 +164,19 @@ def _first_fault(cells: Sequence[str], place: Place, cure: str) -> InputError:
     return InputError(f"{place(0)} is followed by a cell that is not a number. {cure}")
 
 
-def _missing(cell: str, place: str) -> InputError:
+def missing_value(cell: str, place: str) -> InputError:
     found = f"holds {cell!r}, a missing value" if cell else "is empty"
-    return InputError(f"{place} {found}. Fill it in, or delete the row.")
+    return InputError(f"{place} {found}. Fill it in, or pass --drop-incomplete.")
+
+
+def require_one_spelling(cells: Sequence[str], place: Place, noun: str) -> None:
+    spellings: dict[str, str] = {}
+    for cell, _ in Counter(cells).most_common():
+        if (usual := spellings.setdefault(folded(cell), cell)) != cell:
+            raise InputError(
+                f"{place(cells.index(cell))} holds {cell!a}, and other rows {usual!a}. Spell one "
+                f"{noun} one way, and let different ones differ by more than case."
+            )
 
 
 def read_targets(cells: Sequence[str], place: Place, task: Task, numbers: Numbers) -> Array:
@@ -156,7 +184,7 @@ def read_targets(cells: Sequence[str], place: Place, task: Task, numbers: Number
     cells = [cell.strip() for cell in cells]
     counts = Counter(cells)
     for cell in (cell for cell in counts if cell.lower() in MISSING):
-        raise _missing(cell, place(cells.index(cell)))
+        raise missing_value(cell, place(cells.index(cell)))
     if task == "regression":
         return numbers.read(cells, place, "A regression needs numbers. Is --target right?")
     if any(map(is_number, counts)):
@@ -164,21 +192,14 @@ def read_targets(cells: Sequence[str], place: Place, task: Task, numbers: Number
         whole = (labels == labels.round()).all() and np.abs(labels).max() < 2**53
         labels = labels.astype(int) if whole else labels
     else:
-        spellings: dict[str, str] = {}
-        for cell, _ in counts.most_common():
-            look = " ".join(unicodedata.normalize("NFKC", cell).casefold().split())
-            if (usual := spellings.setdefault(look, cell)) != cell:
-                raise InputError(
-                    f"{place(cells.index(cell))} holds {cell!a}, and other rows {usual!a}. "
-                    "Spell one class one way, and give different classes different names."
-                )
+        require_one_spelling(cells, place, "class")
         labels = np.array(cells)
     classes, firsts, sizes = np.unique(labels, return_index=True, return_counts=True)
     if task == "two classes" and len(classes) > 2:
         rarest = int(firsts[sizes.argmin()])
         raise InputError(
             f"{place(rarest)} holds {cells[rarest]!r}, the rarest of {len(classes):,} classes, and "
-            "this model takes two. Check --target, or use --model klda (more classes) or --model "
+            "this model takes two. Check --target, or use --model soft (more classes) or --model "
             "svr (a numeric target)."
         )
     return labels

@@ -3,118 +3,153 @@
 from __future__ import annotations
 
 import csv
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+import sys
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain, islice
-from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO, Any
 
 import numpy as np
 
 from formulations.data.dataset import Task
 from formulations.errors import InputError
-from marginkit.command.cells import (
-    Loaded,
-    Numbers,
-    evident_mark,
-    is_number,
-    open_text,
-    read_targets,
+from formulations.types import Array
+from marginkit.command import columns
+from marginkit.command.cells import Loaded, Numbers, Place, evident_mark, is_missing, read_targets
+from marginkit.command.layout import (
+    Layout,
+    Row,
+    TableOptions,
+    known_layout,
+    titles_of,
+    training_layout,
+    with_short_header_filled,
 )
+from marginkit.encoding import Encoding, folded
 
 DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
 SNIFFED = 2**15  # characters, rounded up to whole lines
-CURE = "Correct it, or pass that column to --ignore or --target."
+CURE = "Correct it, or pass that column to --ignore or --categorical."
 CELLS_AT_ONCE = 2**18  # bounds the memory that cells take while they are still text
 
 
-class Row(NamedTuple):
-    line: int
-    cells: list[str]
-
-
-@dataclass(frozen=True)
-class Layout:
-    """What each of the file's columns is for. The `spare` ones must stay empty."""
-
-    names: list[str] | None
-    width: int
-    features: list[int]
-    target: int
-    spare: list[int]
-
-    def column(self, j: int) -> str:
-        named = self.names and j < len(self.names) and self.names[j]
-        return f"column {named!r}" if named else f"column {j}"
-
-    def place(self, lines: Sequence[int], start: int, columns: Sequence[int], k: int) -> str:
-        """Where cell k is, of those in these columns from row `start` on."""
-        row, column = start + k // len(columns), columns[k % len(columns)]
-        return f"row {row} (line {lines[row]}), {self.column(column)}"
-
-
 def read_csv(
-    path: Path,
-    task: Task,
-    encoding: str = "utf-8-sig",
-    target: str | None = None,
-    ignore: Sequence[str] = (),
-    header: bool | None = None,
-    decimal: str | None = None,
+    file: IO[str], task: Task | None, options: TableOptions, known: Encoding | None = None
 ) -> Loaded:
-    with open_text(path, encoding) as file:
-        delimiter, rows = _rows(file)
-        head = list(islice(rows, 1000))
-        titles = _titles(head) if header is not False else []
-        head = head[len(titles) :]
-        layout = _layout(head, target, ignore, header)
-        first = head[layout.names is not None :]
-        used = {*layout.features, layout.target}
-        decimal = decimal or evident_mark(
-            cell for _, cells in first for j, cell in enumerate(cells) if j in used
-        )
-        body = chain(first, rows)
-        numbers = Numbers(decimal, doubtful="," if delimiter == "," else ".,")
-        lines, labels, parts = list[int](), list[str](), []
-        while batch := list(islice(body, CELLS_AT_ONCE // layout.width + 1)):
-            start = len(lines)
-            for row in batch:
-                _require_shape(row, len(lines), layout)
-                lines.append(row.line)
-            labels += [cells[layout.target] for _, cells in batch]
-            values = [cells[j] for _, cells in batch for j in layout.features]
-            place = partial(layout.place, lines, start, layout.features)
-            parts.append(numbers.read(values, place, CURE))
-    y = read_targets(labels, partial(layout.place, lines, 0, [layout.target]), task, numbers)
-    notes = (
-        f"separated by {DELIMITERS[delimiter]}",
-        *(f"line {title.line} skipped as a title" for title in titles),
-        f"names on line {head[0].line}" if layout.names else "no row of names",
-        f"the target is {layout.column(layout.target)}",
-        *(f"column {name!r} ignored" for name in ignore),
-        *numbers.verdict(),
+    """With no `task`, no target is read. A `known` encoding fixes the columns and their levels."""
+    labelled = task not in (None, "unlabelled")
+    delimiter, rows = _rows(file, options.delimiter, known, labelled)
+    if not (head := list(islice(rows, 1000))):
+        raise InputError("it has no rows. Check what wrote it.")
+    titles = titles_of(head) if options.header is not False else []
+    head = head[len(titles) :]
+    head = with_short_header_filled(head) if options.header is not False else head
+    if known:
+        layout = known_layout(head, options, labelled, known)
+    else:
+        layout = training_layout(head, options, labelled)
+    first = head[layout.has_names :]
+    text = list(known.levels) if known else columns.text_columns(layout, first, options)
+    body = _Body(layout, text, layout.target if labelled else None)
+    mark = options.decimal or evident_mark(
+        row.cell(j) for row in first for j in body.numeric_or_target
     )
-    columns = tuple(layout.names[j] for j in layout.features) if layout.names else None
-    return Loaded(np.concatenate(parts).reshape(len(y), -1), y, columns, notes)
+    numbers = Numbers(mark, doubtful="," if delimiter == "," else ".,")
+    values = body.read(chain(first, rows), numbers, options.drop_incomplete, known)
+
+    y = np.zeros(len(values))
+    if task is not None and body.target is not None:
+        y = read_targets(body.labels, body.place([body.target]), task, numbers)
+    places = {k: body.place([layout.features[k]]) for k in text}
+    if known:
+        columns.require_seen(known, body.texts, places)
+    else:
+        columns.refuse_row_numbers(layout, body.numeric, values, body.row_numbers, options)
+    encoding = known or columns.encoding_of(layout, body.texts, places, options)
+    count = len(body.dropped)
+    losses = (f"{count:,} of {count + len(y):,} rows dropped as incomplete",) if count else ()
+    notes = (
+        f"separated by {DELIMITERS.get(delimiter, repr(delimiter))}",
+        *(f"line {title.line} skipped as a title" for title in titles),
+        f"names on line {head[0].line}" if layout.has_names else "no row of names",
+        *["column 0 skipped as row names"] * layout.has_row_names,
+        "no target" if layout.target is None else f"the target is {layout.column(layout.target)}",
+        *(f"column {name!r} ignored" for name in options.ignore),
+        *numbers.verdict(),
+        *columns.notes_on(layout, encoding),
+        *losses,
+    )
+    X = encoding.features(values, body.texts)
+    return Loaded(X, y, encoding, notes, losses, tuple(body.dropped))
 
 
-def _rows(file: IO[str]) -> tuple[str, Iterator[Row]]:
+class _Body:
+    """The rows of data, as they are read. `texts` go by their number among the features."""
+
+    def __init__(self, layout: Layout, text: Sequence[int], target: int | None) -> None:
+        self.layout, self.target = layout, target
+        self.texts: dict[int, list[str]] = {k: [] for k in text}
+        self.numeric = [j for k, j in enumerate(layout.features) if k not in self.texts]
+        self.numeric_or_target = self.numeric + ([] if target is None else [target])
+        self.labels: list[str] = []
+        self.lines: list[int] = []
+        self.row_numbers: list[int] = []
+        self.dropped: list[int] = []
+
+    def place(self, columns: Sequence[int], start: int = 0) -> Place:
+        """Where each cell is, of those in these columns from the kept row `start` on."""
+        return partial(self._place, columns, start)
+
+    def _place(self, columns: Sequence[int], start: int, k: int) -> str:
+        row, column = start + k // len(columns), self.layout.column(columns[k % len(columns)])
+        return f"row {self.row_numbers[row]} (line {self.lines[row]}), {column}"
+
+    def read(
+        self, rows: Iterable[Row], numbers: Numbers, drop: bool, known: Encoding | None
+    ) -> Array:
+        """The columns of numbers. The other cells are kept as text."""
+        kept, parts = self._kept(rows, drop, known), []
+        while batch := list(islice(kept, CELLS_AT_ONCE // self.layout.width + 1)):
+            if self.target is not None:
+                self.labels += [cells[self.target] for cells in batch]
+            for k, column in self.texts.items():
+                column += [sys.intern(cells[self.layout.features[k]].strip()) for cells in batch]
+            place = self.place(self.numeric, len(self.lines) - len(batch))
+            parts.append(
+                numbers.read([cells[j] for cells in batch for j in self.numeric], place, CURE)
+            )
+        if not parts:
+            raise InputError("every row is incomplete." if self.dropped else "it has only names.")
+        return np.concatenate(parts).reshape(len(self.lines), len(self.numeric))
+
+    def _kept(self, rows: Iterable[Row], drop: bool, known: Encoding | None) -> Iterator[list[str]]:
+        layout, levels = self.layout, known.levels if known else {}
+        spare = sorted(set(range(layout.width)) - set(layout.used))
+        needed = {*layout.features, *self.numeric_or_target}
+        seen = {layout.features[k]: set(map(folded, names)) for k, names in levels.items()}
+        for number, row in enumerate(rows):
+            _require_shape(row, number, layout, spare)
+            if drop and (
+                any(is_missing(row.cells[j]) for j in needed)
+                or any(folded(row.cells[j]) not in names for j, names in seen.items())
+            ):
+                self.dropped.append(number)
+                continue
+            self.lines.append(row.line)
+            self.row_numbers.append(number)
+            yield row.cells
+
+
+def _rows(
+    file: IO[str], delimiter: str | None, known: Encoding | None, labelled: bool
+) -> tuple[str, Iterator[Row]]:
     """The delimiter, and the rows that are not blank."""
-    from clevercsv import Detector
-
     sample = file.readlines(SNIFFED)
     if not (text := "".join(line for line in sample if line.strip())):
         raise InputError("it has no rows. Check what wrote it.")
     for line in (line for line, content in enumerate(sample, 1) if "\0" in content):
         raise InputError(f"line {line} holds a NUL byte. Save it as UTF-8, or pass --encoding.")
-    dialect = Detector().detect(text, delimiters=list(DELIMITERS))
-    if dialect is None or dialect.delimiter not in DELIMITERS:
-        raise InputError(
-            "its rows do not split into columns. Separate the features and the target by commas, "
-            "semicolons or tabs."
-        )
-    marks = {"delimiter": dialect.delimiter, "quotechar": dialect.quotechar or '"'}
+    marks = _dialect(text, delimiter, known, labelled)
     reader = csv.reader(chain(sample, file), skipinitialspace=True, strict=True, **marks)
 
     def rows() -> Iterator[Row]:
@@ -127,109 +162,41 @@ def _rows(file: IO[str]) -> tuple[str, Iterator[Row]]:
         except csv.Error as error:
             raise InputError(f"line {line} cannot be read ({error}). Check its quotes.") from error
 
-    return dialect.delimiter, rows()
+    return marks["delimiter"], rows()
 
 
-def _titles(head: list[Row]) -> list[Row]:
-    """Rows of one piece of text, above a row of names."""
-    for count, row in enumerate(head):
-        filled = [cell for cell in row.cells if cell.strip()]
-        if any(map(is_number, filled)):
-            break
-        if len(filled) > 1:
-            return head[:count]
-    return []
+def _dialect(
+    text: str, delimiter: str | None, known: Encoding | None, labelled: bool
+) -> dict[str, Any]:
+    from clevercsv import Detector
 
-
-def _layout(
-    head: list[Row], target: str | None, ignore: Sequence[str], header: bool | None
-) -> Layout:
-    if len(head) < 2:
-        raise InputError("it has fewer than two rows. Check what wrote it.")
-    first = [cell.strip() for cell in head[0].cells]
-    used = [
-        j
-        for j, cell in enumerate(first)
-        if cell or any("".join(cells[j : j + 1]).strip() for _, cells in head)
-    ]
-    position = used[-1] if target is None else _position("--target", target, first, used)
-    ignored = {_position("--ignore", name, first, used) for name in ignore}
-    if position in ignored:
-        raise InputError(f"--ignore names the target, column {position}. Choose another --target.")
-    features = [j for j in used if j != position and j not in ignored]
-    if not features:
-        raise InputError(f"line {head[0].line} leaves no column of features beside the target.")
-    if header is None:
-        by_name = any(name and name in first and not is_number(name) for name in (target, *ignore))
-        header = by_name or _is_header(head, features, position)
-    if header:
-        _require_names(head[0].line, first, [*features, position])
-    spare = sorted(set(range(used[-1])) - set(used))
-    return Layout(first if header else None, used[-1] + 1, features, position, spare)
-
-
-def _position(flag: str, wanted: str, first: list[str], used: list[int]) -> int:
-    """A column by name, or by number."""
-    width = used[-1] + 1
-    numbers = {str(j): j % width for j in range(-width, width)}
-    if wanted in numbers:
-        return numbers[wanted]
-    if wanted in first:
-        return first.index(wanted)
-    shown = ", ".join(repr(first[j]) for j in used[:40]) + (", …" if len(used) > 40 else "")
+    if known and known.names == (text.splitlines()[0].strip(' "'),):
+        return {"delimiter": delimiter or "\t"}  # one column, in which any comma is a decimal
+    dialect = Detector().detect(text, delimiters=[delimiter] if delimiter else list(DELIMITERS))
+    if dialect and dialect.delimiter:
+        return {"delimiter": dialect.delimiter, "quotechar": dialect.quotechar or '"'}
+    if delimiter or not labelled:
+        return {"delimiter": delimiter or "\t"}
     raise InputError(
-        f"{flag}: there is no column {wanted!r}. The first row has {shown}. Give one of those "
-        f"names, or a number from 0 to {width - 1}."
+        "its rows do not split into columns. Separate the features and the target by commas, "
+        "semicolons or tabs, or pass --delimiter."
     )
 
 
-def _is_header(head: list[Row], features: list[int], target: int) -> bool:
-    """Whether the first row is names, if that is beyond doubt."""
-    line, cells = head[0].line, [cell.strip() for cell in head[0].cells]
-    others = {"".join(row.cells[target : target + 1]).strip() for row in head[1:]}
-    label, text = cells[target], [j for j in features if not is_number(cells[j])]
-    if len(text) == len(features) and label not in others:
-        return True
-    fits = label in others or (is_number(label) and any(map(is_number, others)))
-    counts_up = len(cells) > 2 and cells == [str(j) for j in range(len(cells))]  # as pandas writes
-    if not text and fits and not counts_up:
-        return False
-    odd = text[0] if text else target
-    raise InputError(
-        f"line {line} may be names or row 0 of the data: its column {odd} holds {cells[odd]!r}. "
-        "Pass --header or --no-header."
-    )
-
-
-def _require_names(line: int, names: list[str], columns: list[int]) -> None:
-    seen: dict[str, int] = {}
-    for j in columns:
-        if not names[j]:
-            raise InputError(
-                f"line {line}, column {j} has no name. Name it, or if it only numbers the rows, "
-                f"pass --ignore {j}."
-            )
-        if seen.setdefault(names[j], j) != j:
-            raise InputError(
-                f"line {line} names both column {seen[names[j]]} and column {j} {names[j]!r}. "
-                "Rename one."
-            )
-
-
-def _require_shape(row: Row, number: int, layout: Layout) -> None:
+def _require_shape(row: Row, number: int, layout: Layout, spare: list[int]) -> None:
     line, cells = row
     if len(cells) < layout.width:
         raise InputError(
             f"row {number} (line {line}) ends before {layout.column(len(cells))}: it has "
             f"{len(cells)} of {layout.width} cells. Complete it, or delete it."
         )
-    for j in chain(layout.spare, range(layout.width, len(cells))):
+    for j in chain(spare, range(layout.width, len(cells))):
         if cells[j].strip():
             raise InputError(
                 f"row {number} (line {line}), column {j} holds {cells[j][:40]!r}, but the first "
                 "row has no such column. Check that line's separators."
             )
-    if "\n" in cells[layout.target]:
+    if layout.target is not None and "\n" in cells[layout.target]:
         raise InputError(
             f"row {number} (line {line}), {layout.column(layout.target)} runs over several lines. "
             "Check its quotes."

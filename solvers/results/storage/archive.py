@@ -21,9 +21,10 @@ from solvers.results.solution import ModelSolution, Solution
 from solvers.results.storage.records import VERSION, Builders, decode, encode
 
 FORMAT, MANIFEST = "marginkit solution", "manifest.json"
+BESIDE = ("encoding", "scaling")  # what the command did to its file's columns
 
 
-def save(model: Any, path: str | os.PathLike[str]) -> None:
+def save(model: Any, path: str | os.PathLike[str], **beside: Any) -> None:
     """Write a solution or an estimator. If that fails, whatever was at `path` is untouched."""
     arrays: dict[str, Array] = {}
 
@@ -32,6 +33,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
         return name
 
     manifest = {"format": FORMAT, "version": VERSION, "solution": encode(model, store)}
+    manifest |= {name: encode(value, store) for name, value in beside.items()}
     with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
         archive.writestr(zipfile.ZipInfo(MANIFEST), json.dumps(manifest, indent=1, allow_nan=False))
         for name, array in arrays.items():
@@ -61,8 +63,8 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
         draft.unlink(missing_ok=True)
 
 
-def read(path: str | os.PathLike[str], builders: Builders) -> Any:
-    """What `save` wrote. No code from the file is run."""
+def read(path: str | os.PathLike[str], builders: Builders) -> tuple[Any, dict[str, Any]]:
+    """The model that `save` wrote, and what was beside it. No code from the file is run."""
     with open(path, "rb") as file:
         try:
             with zipfile.ZipFile(file) as archive:
@@ -70,7 +72,9 @@ def read(path: str | os.PathLike[str], builders: Builders) -> Any:
                 if manifest["format"] != FORMAT or manifest["version"] < 1:
                     raise ValueError("it is another format")
                 if manifest["version"] <= VERSION:
-                    return _usable(decode(manifest["solution"], partial(_array, archive), builders))
+                    built = partial(decode, fetch=partial(_array, archive), builders=builders)
+                    beside = {name: built(manifest[name]) for name in BESIDE if name in manifest}
+                    return _usable(built(manifest["solution"])), beside
         except Exception as error:  # damage can surface as nearly any error of the parsers
             raise InputError(
                 f"{path} is damaged, or is not a saved solution ({type(error).__name__}: {error}). "

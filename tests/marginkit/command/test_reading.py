@@ -1,3 +1,4 @@
+import bz2
 import gzip
 
 import numpy as np
@@ -41,6 +42,8 @@ def load(tmp_path_factory):
         "Results,,\n\n" + CLEAN,
         CLEAN.replace("yes", '"yes"', 1).replace("-", "−"),
         "".join(f",{line}\n" for line in CLEAN.split()),
+        "".join(f'"{k or ""}",{line}\n' for k, line in enumerate(CLEAN.split())),
+        "".join(f'"r{k}",' * bool(k) + f"{line}\n" for k, line in enumerate(CLEAN.split())),
     ],
 )
 def test_ways_to_write_one_table(load, content):
@@ -70,7 +73,10 @@ def test_options(load):
     assert load(CLEAN.replace("a,b", "2019,2020"), "--header").columns == ("2019", "2020")
     assert load(CLEAN.encode("utf-16"), "--encoding", "utf-16").X.tolist() == X
     assert load(gzip.compress(CLEAN.encode()), name="data.CSV.gz").X.tolist() == X
-    assert load(CLEAN, "--format", "csv", name="data.txt").X.tolist() == X
+    assert load(CLEAN, "--format", "csv", name="data").X.tolist() == X
+    assert load(bz2.compress(CLEAN.encode()), name="data.txt.bz2").X.tolist() == X
+    assert load(LIBSVM, name="data.txt").X.toarray().tolist() == X
+    assert load(CLEAN.replace(",", "~"), "--delimiter", "~", name="data").X.tolist() == X
     assert load("a;y\n1,234;p\n2,500;q\n", "--decimal", ",").X.tolist() == [[1.234], [2.5]]
     assert load("a,y\n1,1\n2,+1\n3,1.0\n4,-1\n").y.tolist() == [1, 1, 1, -1]
 
@@ -96,7 +102,7 @@ def test_options(load):
         (CLEAN.replace("-2,no", '-2,"no'), r"line 3 .* quotes"),
         (CLEAN.replace("-2,no", '-2,"no').replace("25,yes", '25,yes"'), r"row 1 .* quotes"),
         (CLEAN.replace("a,b", "a,a"), "both column 0 and column 1"),
-        (CLEAN.replace("a,b", ",b"), "column 0 has no name"),
+        (CLEAN.replace("a,b", "a,"), "column 1 has no name"),
         (CLEAN.replace("a,b", "2019,2020"), "--header"),
         (CLEAN.replace("a,b,y", "7,?,no"), r"line 1 .* column 1 holds '\?'"),
         ("0,1,2\n4,5,1\n6,7,2\n", "--header"),
@@ -113,6 +119,12 @@ def test_options(load):
         (CLEAN.replace("-2", "1'250.5"), "row 1 .* column 'b' .* thousands"),
         (CLEAN.encode("utf-16-le"), "line 1 holds a NUL"),
         ("", "no rows"),
+        ("a,y\n$5,p\n$5,q\n$7,q\n", r"'\$5', which is not a number"),
+        ("a,y\nred,p\nRed,q\nred,q\n", "one level one way"),
+        ("a,y\nred,p\nNA,q\nred,q\n", r"row 1 .*'NA'.*--drop-incomplete"),
+        ("a,y\n" + "red,p\n" * 1000 + "7,q\n", r"row 1000 .* a number among text"),
+        ("a,y\n" + "".join(f"w{k % 11},{k % 2}\n" for k in range(20)), "id or free text"),
+        ("id,a,y\n" + "".join(f"{k + 1},7,{k % 2}\n" for k in range(20)), "--ignore id"),
         ("a,b,y\n", "fewer than two rows"),
         ("y\n1\n2\n", "columns"),
     ],
@@ -190,7 +202,7 @@ def test_a_bad_libsvm_entry_is_named(load, entry):
 )
 def test_other_files_are_not_read_as_libsvm(load, content, message):
     with pytest.raises(mk.InputError, match=message):
-        load(content, name="data.txt")
+        load(content, name="data")
 
 
 def test_a_public_file_reads_as_scikit_learn_reads_it(shared_file, libsvm_data):
@@ -198,3 +210,25 @@ def test_a_public_file_reads_as_scikit_learn_reads_it(shared_file, libsvm_data):
     X, y = libsvm_data("splice.gz")
     assert np.array_equal(loaded.X.toarray(), X.toarray())
     assert np.array_equal(loaded.y, y)
+
+
+def test_text_is_encoded_and_the_choices_are_listed(load):
+    loaded = load(
+        "c,a,t,y\nred,1,TRUE,p\nblue,2,FALSE,q\n,3,TRUE,q\nred,4,True,q\n", "--drop-incomplete"
+    )
+    assert loaded.columns == ("c=blue", "c=red", "a", "t=FALSE", "t=TRUE")
+    assert loaded.X.tolist() == [[0, 1, 1, 0, 1], [1, 0, 2, 1, 0], [0, 1, 4, 0, 1]]
+    assert "column 'c' one-hot encoded (blue, red)" in loaded.notes
+    assert "1 of 4 rows dropped as incomplete" in loaded.notes
+    assert load("u,p\nv,q\nu,q\nv,p\n").X.tolist() == [[1, 0], [0, 1], [1, 0], [0, 1]]
+    assert load(CLEAN, "--categorical", "a").columns == ("a=0", "a=1", "a=3", "a=5", "b")
+    numbered = "id,a,y\n" + "".join(f"{k},7,{k % 2}\n" for k in range(20))
+    assert load(numbered, "--numeric", "id").columns == ("id", "a")
+
+
+def test_a_precomputed_kernels_columns_follow_the_serials(load):
+    content = "1 0:3 1:1 2:9 3:4\n-1 0:1 1:2 2:9 3:1\n"
+    loaded = load(content, "--kernel", "precomputed", name="K")
+    assert loaded.X.toarray().tolist() == [[4, 1], [1, 2]]
+    with pytest.raises(mk.InputError, match="--kernel precomputed"):
+        load("1 0:1 1:2 2:1\n-1 0:2 1:1 2:4\n", name="K")

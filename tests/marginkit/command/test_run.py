@@ -1,5 +1,4 @@
 import io
-import json
 import os
 import subprocess
 import sys
@@ -12,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import marginkit as mk
-from marginkit.command import main, run
+from marginkit.command import main, train
 from marginkit.estimators import SVC
 
 
@@ -23,15 +22,6 @@ def files(tmp_path, monkeypatch):
     (tmp_path / "b.csv").write_text("x,y\n0,1\n1,-1\n2,1\n")
     (tmp_path / "line.csv").write_text("y,x\n0,0\n2,1\n4,2\n")
     (tmp_path / "three.csv").write_text("x,y\n0,a\n1,a\n3,b\n4,b\n8,c\n9,c\n")
-
-
-@pytest.fixture
-def command(capsys):
-    def command(line, status=0):
-        assert main([*line.split(), "--json"]) == status
-        return json.loads(capsys.readouterr().out)
-
-    return command
 
 
 def test_with_no_arguments_it_is_the_demo(capsys):
@@ -63,6 +53,12 @@ def test_small_data_is_compared(command, line, w, b):
         ("a.csv --model perceptron", "Perceptron"),
         ("a.csv --model klda --ridge 0.5", "ridge=0.5"),
         ("three.csv --model klda --kernel rbf", "KLDA"),
+        ("three.csv -C 2", "SoftMargin(C=2, loss=Hinge(), kernel=Linear()) for 3 pairs"),
+        ("three.csv --model hard", "HardMargin"),
+        ("three.csv --model nu --nu 0.4", "NuMargin(nu=0.4"),
+        ("a.csv --model nu --nu 0.4", "NuMargin(nu=0.4"),
+        ("line.csv --model nu-svr --nu 0.4 -C 2", "NuRegression(C=2, nu=0.4"),
+        ("line.csv --model one-class --kernel rbf", "on 3 x 2"),
         ("line.csv --model svr --loss huber", "Huber"),
     ],
 )
@@ -95,7 +91,7 @@ def test_a_standardised_solution_takes_the_original_columns(command, kernel):
 
 
 def test_large_sparse_data_stays_sparse_and_says_so(command, monkeypatch):
-    monkeypatch.setattr(run, "MOST_CENTRED_ENTRIES", 0)
+    monkeypatch.setattr(train, "MOST_DENSE_ENTRIES", 0)
     dump_svmlight_file(np.array([[0], [1], [3], [5]]), [0, 0, 1, 1], "a.libsvm")
     found = command("a.libsvm --model hard --standardize --save out.mk")
     assert "scaled but not centred" in found["notes"]
@@ -135,7 +131,18 @@ def test_without_a_proof_the_status_is_1_and_nothing_is_saved(command, tmp_path,
         ("a.csv --save a.csv", "overwrite"),
         ("a.csv --save absent/out.mk", "folder"),
         ("a.csv --plot out.txt", ".png"),
-        ("three.csv", "--model klda"),
+        ("a.csv --nu 0.1", "--nu does not apply to --model soft"),
+        ("a.csv --model nu --nu 2", "--nu must be"),
+        ("b.csv --model nu --nu 0.9", "--nu 0.9 is infeasible"),
+        ("a.csv --model svr --class-weight balanced", "--class-weight does not apply"),
+        ("a.csv --class-weight maybe=2", "The classes are no, yes"),
+        ("a.csv --cv 1", "2 folds or more"),
+        ("a.csv --tune -C 1", "neither left"),
+        ("a.csv --save-format libsvm", "without --save"),
+        ("a.csv --test b.csv", "none of its labels"),
+        ("a.csv --test b.csv --save b.csv", "overwrite"),
+        ("three.csv --plot out.png", "--plot does not apply to 3 classes"),
+        ("three.csv --model perceptron", "--model soft"),
     ],
 )
 def test_bad_input_is_status_2(command, line, message):
@@ -178,3 +185,16 @@ def test_a_terminal_without_greek(request):
     assert "HardMargin" in done.stdout
     assert done.stderr.splitlines()[-1].startswith("marginkit: ")
     assert "Traceback" not in done.stderr
+
+
+def test_messages_name_options(command):
+    assert command("b.csv --model hard", status=1)["error"].endswith(
+        "prove. Use --model soft, or a richer kernel."
+    )
+
+
+def test_an_error_prints_on_windows(monkeypatch):
+    output = io.TextIOWrapper(io.BytesIO(), "cp1252", write_through=True)
+    monkeypatch.setattr(sys, "stdout", output)
+    print(mk.InputError("ν ≤ 1"), end="")
+    assert output.buffer.getvalue() == b"nu <= 1"
