@@ -20,8 +20,8 @@ MOST_DENSE_ENTRIES = 20_000_000
 
 
 def folded(text: str) -> str:
-    """The text without differences of case, spacing, or how a letter is encoded."""
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    """The text without differences of case, spacing, a full stop, or how a letter is encoded."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split()).removesuffix(".")
 
 
 @dataclass(frozen=True)

@@ -175,7 +175,7 @@ def require_one_spelling(cells: Sequence[str], place: Place, noun: str) -> None:
         if (usual := spellings.setdefault(folded(cell), cell)) != cell:
             raise InputError(
                 f"{place(cells.index(cell))} holds {cell!a}, and other rows {usual!a}. Spell one "
-                f"{noun} one way, and let different ones differ by more than case."
+                f"{noun} one way, and let different ones differ by more than that."
             )
 
 

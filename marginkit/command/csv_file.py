@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import sys
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain, islice
@@ -113,7 +114,7 @@ class _Body:
             if self.target is not None:
                 self.labels += [cells[self.target] for cells in batch]
             for k, column in self.texts.items():
-                column += [sys.intern(cells[self.layout.features[k]].strip()) for cells in batch]
+                column += [_level(cells[self.layout.features[k]]) for cells in batch]
             place = self.place(self.numeric, len(self.lines) - len(batch))
             parts.append(
                 numbers.read([cells[j] for cells in batch for j in self.numeric], place, CURE)
@@ -138,6 +139,11 @@ class _Body:
             self.lines.append(row.line)
             self.row_numbers.append(number)
             yield row.cells
+
+
+def _level(cell: str) -> str:
+    """Interned, since a column repeats a few levels many times."""
+    return sys.intern(unicodedata.normalize("NFC", cell.strip()))
 
 
 def _rows(

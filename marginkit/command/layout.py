@@ -113,7 +113,11 @@ def with_short_header_filled(head: list[Row]) -> list[Row]:
     are_names = len(names) > 1 and all(cell.strip() and not is_number(cell) for cell in names)
     longer = all(len(row.cells) == len(names) + 1 for row in body)
     ends = any(row.cell(len(names)) for row in body)
-    if are_names and longer and ends and len({row.cell(0) for row in body}) == len(body):
+    # A stray separator in each row looks the same, so ask for a sure sign of row names.
+    starts = [row.cell(0) for row in body]
+    numbers = [int(cell) for cell in starts if cell.isdecimal()]
+    distinct = len(set(starts)) == len(starts) > 1 and numbers == sorted(numbers)
+    if are_names and longer and ends and distinct:
         return [Row(line, ["", *names]), *body]
     return head
 
@@ -185,8 +189,8 @@ def _require_names(line: int, names: list[str], columns: list[int]) -> None:
     for j in columns:
         if not names[j]:
             raise InputError(
-                f"line {line}, column {j} has no name. Name it, or if it only numbers the rows, "
-                f"pass --ignore {j}."
+                f"line {line}, column {j} has no name. Name it, or pass --ignore {j}. If that "
+                "line is not the names, delete it."
             )
         if seen.setdefault(names[j], j) != j:
             raise InputError(

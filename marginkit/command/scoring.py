@@ -78,15 +78,15 @@ class Selection:
         self.options, self.settings, self.X, self.data = options, settings, X, data
         self.is_regression = data.classes is None
         self.y = data.y if data.classes is None else np.searchsorted(data.classes, data.labels)
+        self.folds = None if options.cv is None else self._folds(options.cv, "--cv")
 
     def cross_validated(self) -> dict[str, Any]:
         """Under --tune each fold is tuned anew, so that the choice never sees its test rows."""
-        folds = self._folds(self.options.cv, "--cv")
         model = self._search() if self.options.tune else self._pipeline()
         constant = DummyRegressor() if self.is_regression else DummyClassifier()
         with _certified("--cv"):
             guesses = [
-                cross_val_predict(each, self.X, self.y, cv=folds) for each in (model, constant)
+                cross_val_predict(each, self.X, self.y, cv=self.folds) for each in (model, constant)
             ]
         return score_of(self.y, guesses[0], guesses[1], self.is_regression) | {
             "folds": self.options.cv

@@ -43,23 +43,32 @@ def train(options: argparse.Namespace, report: Report) -> None:
     task = "classes" if options.model in BY_PAIRS else task
     loaded = read(options, task)
     report.notes += loaded.notes
+    if task == "classes":
+        _require_classes(loaded, options)
     X, scaling = _standardising(loaded.X, report) if options.standardize else (loaded.X, None)
     data = Dataset.read(scaling(X) if scaling else X, loaded.y, None, task)
     report.data = data = replace(data, schema=Schema(data.d, loaded.columns))
     by_pairs = options.model in BY_PAIRS and len(np.unique(data.y)) > 2
     if by_pairs:
-        _require_classes(data, options)
+        refuse_unused(options, ["plot"], f"over two classes under --model {options.model}")
     if options.save_format == "libsvm":
         libsvm_export.require_room(options, loaded.encoding, data.classes)
     test = _read_test(options, loaded.encoding, report) if options.test else None
 
     if options.cv is not None or options.tune:
-        settings = _select(options, settings, X, data, report)
+        from marginkit.command.scoring import Selection
+
+        selection = Selection(options, settings, X, data)
+    if options.tune:
+        report.tuning = selection.tuned()
+        settings = _with_tuned(settings, report.tuning)
     if by_pairs:
         fitted = EncodedModel(_fit_pairs(options, settings, data, report), loaded.encoding, scaling)
     else:
         solution = _fit_one(options, settings, data, report)
         fitted = EncodedModel(_for_raw_rows(solution, scaling), loaded.encoding)
+    if options.cv is not None:
+        report.cv = selection.cross_validated()
     if test:
         from marginkit.command.scoring import held_out_score
 
@@ -82,15 +91,22 @@ def _standardising(X: Matrix, report: Report) -> tuple[Matrix, Scaling]:
     return X, Scaling.of(X)
 
 
-def _require_classes(data: Dataset, options: argparse.Namespace) -> None:
-    """Refuse a target that is a quantity or an id, before a model is solved for each pair."""
-    count = len(np.unique(data.y))
-    if data.labels.dtype.kind == "f" or (count > 20 and count > data.n / 4):
+def _require_classes(loaded: Loaded, options: argparse.Namespace) -> None:
+    """Refuse a target that is a constant, a quantity or an id. Each pair would get a model."""
+    count, n, encoding = len(np.unique(loaded.y)), len(loaded.y), loaded.encoding
+    column = encoding.target or encoding.target_position
+    target = "The target" if column is None else f"The target, column {column!r},"
+    if count == 1:
         raise InputError(
-            f"The target has {count:,} different values in {data.n:,} rows, and they do not look "
-            "like classes. For a quantity, use --model svr. Otherwise, check --target."
+            f"{target} has only one class, {loaded.y[0].item()!r}. Check --target, or use --model "
+            "one-class."
         )
-    refuse_unused(options, ["plot"], f"{count} classes under --model {options.model}")
+    too_many = count > 20 and count > n / 4
+    if options.model in BY_PAIRS and count > 2 and (loaded.y.dtype.kind == "f" or too_many):
+        raise InputError(
+            f"{target} has {count:,} different values in {n:,} rows, and they do not look like "
+            "classes. For a quantity, use --model svr. Otherwise, check --target."
+        )
 
 
 def _read_test(options: argparse.Namespace, encoding: Encoding, report: Report) -> Loaded:
@@ -107,18 +123,7 @@ def _read_test(options: argparse.Namespace, encoding: Encoding, report: Report) 
     return test
 
 
-def _select(
-    options: argparse.Namespace, settings: dict[str, Any], X: Matrix, data: Dataset, report: Report
-) -> dict[str, Any]:
-    """Cross-validate. Gives the settings, with any that --tune picked."""
-    from marginkit.command.scoring import Selection
-
-    selection = Selection(options, settings, X, data)
-    if options.cv is not None:
-        report.cv = selection.cross_validated()
-    if not options.tune:
-        return settings
-    report.tuning = best = selection.tuned()
+def _with_tuned(settings: dict[str, Any], best: dict[str, Any]) -> dict[str, Any]:
     picked = {"C": best["C"]} if "C" in best else {}
     if "gamma" in best:
         picked["kernel"] = settings["kernel"].with_params(gamma=best["gamma"])

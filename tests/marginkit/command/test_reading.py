@@ -121,6 +121,8 @@ def test_options(load):
         ("", "no rows"),
         ("a,y\n$5,p\n$5,q\n$7,q\n", r"'\$5', which is not a number"),
         ("a,y\nred,p\nRed,q\nred,q\n", "one level one way"),
+        ("a,y\nred,p\nred.,q\nred,q\n", "one level one way"),
+        ("a,y\n3,5,p\n1,5,q\n", "no such column"),
         ("a,y\nred,p\nNA,q\nred,q\n", r"row 1 .*'NA'.*--drop-incomplete"),
         ("a,y\n" + "red,p\n" * 1000 + "7,q\n", r"row 1000 .* a number among text"),
         ("a,y\n" + "".join(f"w{k % 11},{k % 2}\n" for k in range(20)), "id or free text"),
@@ -221,6 +223,7 @@ def test_text_is_encoded_and_the_choices_are_listed(load):
     assert "column 'c' one-hot encoded (blue, red)" in loaded.notes
     assert "1 of 4 rows dropped as incomplete" in loaded.notes
     assert load("u,p\nv,q\nu,q\nv,p\n").X.tolist() == [[1, 0], [0, 1], [1, 0], [0, 1]]
+    assert load("a,y\ns\xed,p\nsi\u0301,q\nno,q\n").columns == ("a=no", "a=s\xed")
     assert load(CLEAN, "--categorical", "a").columns == ("a=0", "a=1", "a=3", "a=5", "b")
     numbered = "id,a,y\n" + "".join(f"{k},7,{k % 2}\n" for k in range(20))
     assert load(numbered, "--numeric", "id").columns == ("id", "a")

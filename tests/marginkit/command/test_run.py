@@ -141,7 +141,7 @@ def test_without_a_proof_the_status_is_1_and_nothing_is_saved(command, tmp_path,
         ("a.csv --save-format libsvm", "without --save"),
         ("a.csv --test b.csv", "none of its labels"),
         ("a.csv --test b.csv --save b.csv", "overwrite"),
-        ("three.csv --plot out.png", "--plot does not apply to 3 classes"),
+        ("three.csv --plot out.png", "--plot does not apply to over two classes"),
         ("three.csv --model perceptron", "--model soft"),
     ],
 )
