@@ -22,8 +22,9 @@ def dense(X: Matrix) -> Array:
 
 
 def stack(parts: Sequence[Matrix]) -> Matrix:
-    """The parts one above another, stored as the first is."""
-    if is_dense(parts[0]):
+    """The parts one above another. Dense if the first is, unless sparse ones would dwarf it."""
+    entries = sum(part.shape[0] for part in parts) * parts[0].shape[1]
+    if is_dense(parts[0]) and entries <= 4 * max(sum(p.size for p in parts), ENTRIES_PER_SLAB):
         return np.vstack([dense(part) for part in parts])
     return sp.vstack([sp.csr_array(part) for part in parts], format="csr")
 

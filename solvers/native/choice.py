@@ -12,6 +12,9 @@
 3. The interior point, where that costs less. It takes about 15 steps at any C, each on all rows.
    Newton's method finishes its answer, which puts each β that belongs on a bound exactly there.
 
+An L1 penalty has methods of its own, which work on few of the features: proximal Newton for a
+smooth loss, and an interior point for the others and for what stalls. Tall, narrow data go to 2.
+
 Every choice goes by sizes and counted work, never by the clock, so an answer does not depend on the
 machine's load or its threads. Costs are in multiply-adds at BLAS speed. `systems.py` has the one
 other choice: the cheapest form of each linear system.
@@ -22,6 +25,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -37,6 +41,8 @@ from solvers.linalg.stored import CACHE_ABOVE
 from solvers.native import coordinate, interior, newton, working_set
 from solvers.native.dual import Dual
 from solvers.native.growing import grown
+from solvers.native.l1 import feature_set, proximal
+from solvers.native.l1.separable import Separable
 from solvers.native.progress import Progress
 from solvers.native.systems import CALL_COST, MOST_FEATURES, costs, nystrom
 from solvers.proof.feasible import balanced
@@ -57,12 +63,22 @@ POLISHABLE_GAP = 1e-2
 USEFUL_GAP = 0.1
 # Rows that show a kernel matrix's numerical rank, if it is below two thirds of their number.
 LANDMARKS = 600
+
+# Under L1, the features up to which Newton's method can take all of them, and the rows for each
+# from which it beats the interior point, since most rows sit its rounds out.
+NARROW_L1, TALL_L1 = 500, 30
+# The cost of an interior-point step on all features, below which choosing among them saves nothing.
+ALL_FEATURES_COST = 100 * CALL_COST
+# Newton steps in its lassos after which proximal Newton gives way, if a factor is cheap and if not.
+LASSO_STEPS, MOST_LASSO_STEPS = 60, 400
+CHEAP_FACTOR = 2_000 * CALL_COST
+
 Candidates = Iterator[tuple[str, Point]]
 
 
 def takes(problem: Problem) -> bool:
-    """With no ridge a step needs a factor over the features."""
-    if problem.ridge:
+    """With no penalty a step needs a factor over the features."""
+    if problem.ridge or problem.l1:
         return True
     return not problem.has_kernel and problem.rows.features.size <= MOST_FEATURES
 
@@ -85,6 +101,9 @@ def prepared(problem: Problem, memory: float) -> Problem:
 
 def candidates(problem: Problem, start: Point | None, search: Search, memory: float) -> Candidates:
     """Answers to try, each with a note on how it was found."""
+    if problem.l1:
+        yield from _under_l1(problem, start, search, memory)
+        return
     clock, last, progress = search.clock, None, Progress()
     name, answers = _first_order(problem, start and start.beta, search, memory)
     for point, progress in answers:
@@ -100,6 +119,23 @@ def candidates(problem: Problem, start: Point | None, search: Search, memory: fl
     yield from _second_order(problem, start, progress, search, memory)
     if last:
         yield last  # where rounding defeats Newton's method, this may be better
+
+
+def _under_l1(problem: Problem, start: Point | None, search: Search, memory: float) -> Candidates:
+    form, clock, tol, near = Separable.of(problem), search.clock, search.tol, start
+    n, d = form.rows.features.n, problem.size
+    step_cost = min(costs(replace(problem, ridge=1.0), form.rows, n, memory)[:2])
+    if not form.rows.terms.kinked.any():
+        patience = LASSO_STEPS if step_cost < CHEAP_FACTOR else MOST_LASSO_STEPS
+        for near in proximal.answers(form, start, tol, clock, patience):
+            yield f"proximal Newton, {clock.steps} steps", near
+    if d > NARROW_L1 or n < TALL_L1 * d:
+        earlier, whole = clock.steps, step_cost < ALL_FEATURES_COST
+        for point in feature_set.answers(form, near, tol, clock, memory, whole=whole):
+            point = point._replace(beta=balanced(problem, point.beta))
+            yield f"interior point, {clock.steps - earlier} steps", point
+    if d <= NARROW_L1:
+        yield from _second_order(problem, start, Progress(), search, memory)
 
 
 def _suits_first_order(problem: Problem) -> bool:
