@@ -20,7 +20,7 @@ from solvers.family.problem import Point, Rows
 from solvers.family.terms import Terms
 from solvers.linalg import matrices
 from solvers.linalg.features import Explicit
-from solvers.native.l1.barrier import Barrier, Iterate, take_step
+from solvers.native.barrier import Barrier, Iterate, take_step
 from solvers.native.l1.separable import Separable, take_columns
 from solvers.native.systems import System, Systems
 

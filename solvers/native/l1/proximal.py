@@ -120,7 +120,7 @@ def answers(
         )
         state, length = _search(form, state, part, chosen, there, l1)
         patience -= effort
-        stalled = patience < 0 or (length == 0 and damping >= 1)
+        stalled = patience < 0 or (length == 0 and damping >= 1) or _is_adrift(form, state)
         damping = _next_damping(damping, length)
         clock.steps += 1
 
@@ -179,6 +179,14 @@ def _clear_of_rounding(form: Separable, columns: Columns, state: State, tol: flo
         if (step := H.solve(np.arange(len(free)), excess, problem.l1 * tol)) is not None:
             beta = beta - state.rate * matrices.combine(part.matrix, step)
     return form.rows.terms.clip(beta)
+
+
+def _is_adrift(form: Separable, state: State) -> bool:
+    """Whether far more weights are free than the rows can hold, so that the lassos are singular."""
+    w = state.w[: form.problem.size]
+    if form.problem.ridge or np.count_nonzero(w) <= 2 * len(state.u):
+        return False
+    return bool(np.count_nonzero((w != 0) & (form.lower < w) & (w < form.upper)) > 2 * len(state.u))
 
 
 def _next_damping(damping: float, length: float) -> float:

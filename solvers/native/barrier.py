@@ -1,4 +1,4 @@
-"""One side of the interior point's saddle: numbers with terms h, under a logarithmic barrier.
+"""What the interior-point methods share: numbers with terms h under a barrier, and the step.
 
 A number with a kink at 0 is the sum of a negative and a positive part, and any other is one part,
 so that h is smooth in each part x. A part has a slack to each of its bounds, and each slack has a
@@ -18,7 +18,7 @@ from formulations.types import Array
 from solvers.family.terms import Terms
 
 TO_BOUNDARY = 0.995  # the share of the way that a step may go
-MOST_CORRECTIONS = 2
+MOST_CORRECTIONS, FAR_ENOUGH = 2, 0.95  # and the length of a step that needs none
 REGULARISATION = 1e-9  # the force, in its unit, that may move a part by its own size
 
 
@@ -44,8 +44,8 @@ class Iterate(NamedTuple):
 class Barrier:
     """Each part has its number in `owner`. Each slack is `facing`·(x[`part`] − `bound`)."""
 
-    def __init__(self, terms: Terms, sizes: Array, product: float, unit: Array) -> None:
-        """Start about `sizes` inside the bounds, with each slack · price at `product`.
+    def __init__(self, terms: Terms, sizes: Array, products: Array | float, unit: Array) -> None:
+        """Start about `sizes` inside the bounds, with each slack · price at its number's product.
 
         `unit` is the size of a typical force on each number.
         """
@@ -70,7 +70,8 @@ class Barrier:
         inset = np.minimum(sizes[self.owner], (self.upper - self.lower) / 2)
         x = np.clip(0.0, self.lower + inset, self.upper - inset)
         slack = np.maximum(self.facing * (x[self.part] - self.bound), inset[self.part])
-        self.now, self.vanishing = Iterate(x, slack, product / slack), np.zeros(len(slack), bool)
+        price = np.broadcast_to(products, len(sizes))[self.owner[self.part]] / slack
+        self.now, self.vanishing = Iterate(x, slack, price), np.zeros(len(slack), bool)
         self.part_rate, self.rate = np.ones(len(x)), np.ones(len(sizes))
 
     def _by_owner(self, per_part: Array) -> Array:
@@ -170,7 +171,7 @@ def take_step(
     mu = min(reached / total, 1.0) ** 3 * total / count
     best = towards(wanted := [mu - step.slack * step.price for step in steps])
     for _ in range(MOST_CORRECTIONS):
-        if best.length > 0.7:
+        if best.length > FAR_ENOUGH:
             break
         further = products_at(min(1.5 * best.length + 0.1, 1.0), best.steps)
         centring = (np.maximum(np.clip(p, mu / 10, 10 * mu) - p, -10 * mu) for p in further)
