@@ -15,6 +15,7 @@ from formulations.types import EPS, Array
 from solvers.clock import Clock, OutOfTimeError
 from solvers.family.intercept import central_intercepts
 from solvers.family.problem import L1_ROWS, Point, Problem
+from solvers.family.terms import snap
 from solvers.native.systems import Systems
 from solvers.proof.feasible import balanced
 
@@ -149,9 +150,10 @@ def finalised(problem: Problem, point: Point) -> Point:
                 bound,
                 w,
             )
-    pinned = rows.A @ terms.is_free(beta) > 0
+    snap(terms.table, exact := beta.copy())
+    pinned = rows.A @ terms.is_free(exact) > 0
     if not pinned.all():
-        b = b + ~pinned * central_intercepts(rows, rows.values(w, b), beta)
+        b = b + ~pinned * central_intercepts(rows, rows.values(w, b), exact)
     return Point(w, b, beta)
 
 

@@ -18,7 +18,7 @@ from typing import Any
 
 import numpy as np
 
-from formulations.types import Array
+from formulations.types import EPS, Array
 from solvers.linalg.compiler import compiled, compiled_in_order
 from solvers.linalg.exponential import LOG2_E, exp2
 
@@ -120,8 +120,12 @@ class Terms:
         Returns each row's Fenchel–Young gap L(u) + h(β) + βu, each row's distance outside its
         indicator, the total loss, and how much the gaps could grow if u is off by `error`.
         """
-        gaps, outside = np.empty(len(u)), np.zeros(len(u))
-        loss, rounding = _measure(self.table, u, beta, error, gaps, outside)
+        gaps, outside = np.empty_like(u, float), np.zeros_like(u, float)
+        if u.ndim == 1:
+            loss, rounding = _measure(self.table, u, beta, error, gaps, outside)
+        else:
+            tables, columns = self.table.transpose(2, 0, 1), (u.T, beta.T, error.T)
+            loss, rounding = _measure_each(tables, *columns, gaps.T, outside.T)
         return gaps, outside, loss, rounding
 
     def estimate(self, u: Array, beta: Array) -> tuple[float, float]:
@@ -129,13 +133,25 @@ class Terms:
 
         An entropy row is taken to be at its response, with the loss |β|, which saves three logs.
         """
-        return _estimate(self.table, u, beta)
+        return estimate_gap(self.table, u, beta)
 
     def slopes(self, u: Array, beta: Array) -> tuple[Array, Array]:
         """The least and the greatest shift of u that leaves each β optimal. Not for entropy."""
         least, greatest = np.empty(len(u)), np.empty(len(u))
         fill_slopes(self.table, u, beta, least, greatest)
         return least, greatest
+
+
+@compiled_in_order
+def snap(table: Array, beta: Array) -> None:
+    """Put on its bound or kink each β that only rounding keeps off it, and that would pin b."""
+    largest = 0.0
+    for value in beta:
+        largest = max(largest, abs(value))
+    for i in range(len(beta)):
+        near = 32 * EPS * min(largest, table[UPPER, i] - table[LOWER, i])
+        for stop in (table[LOWER, i], table[UPPER, i], 0.0):
+            beta[i] = stop if abs(beta[i] - stop) < near else beta[i]
 
 
 @compiled_in_order
@@ -242,7 +258,17 @@ def _measure(
 
 
 @compiled_in_order
-def _estimate(table: Array, u: Array, beta: Array) -> tuple[float, float]:
+def _measure_each(
+    tables: Array, u: Array, beta: Array, error: Array, gaps: Array, outside: Array
+) -> Any:
+    loss, rounding = np.empty(len(u)), np.empty(len(u))
+    for k in range(len(u)):
+        loss[k], rounding[k] = _measure(tables[k], u[k], beta[k], error[k], gaps[k], outside[k])
+    return loss, rounding
+
+
+@compiled_in_order
+def estimate_gap(table: Array, u: Array, beta: Array) -> tuple[float, float]:
     gaps, outside = np.empty(len(u)), np.zeros(len(u))
     loss, _ = _measure(table, u, beta, gaps[:0], gaps, outside)
     gap = worst = held = 0.0

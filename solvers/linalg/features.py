@@ -249,6 +249,10 @@ class Implicit(Features):
         """Remember the last product of another instance for the same rows."""
         self._last, self._summed = other._last, other._summed
 
+    def remember(self, w: Array, product: Array) -> None:
+        """Take this as Φw."""
+        self._last, self._summed = (w, product), float(np.abs(w) @ self._lengths)
+
     def cached(self, memory: float) -> Implicit:
         if isinstance(self.gram, Stored):
             return self
@@ -299,8 +303,8 @@ class Implicit(Features):
 
     def rounding(self, w: Array) -> Array:
         terms = np.abs(w) * self._lengths
-        in_entries = self.gram.amplification * np.sqrt(terms @ terms)
-        return np.asarray(EPS * (terms.sum() / 2 + in_entries) * self._lengths)
+        in_entries = self.gram.amplification * np.sqrt(np.vecdot(terms.T, terms.T))
+        return np.asarray(EPS * (terms.sum(axis=0) / 2 + in_entries) * self._lengths)
 
     def take(self, rows: Array) -> Implicit:
         return Implicit(self.gram, self._norms, self.points[rows], self.source)

@@ -139,7 +139,7 @@ class Stored(Gram):
         columns, factors = self._columns[: 0 if whole else None], weights.astype(table.dtype)
 
         def on(span: slice) -> Array:
-            return _sum_lines(table, slots[span], factors[span], columns)
+            return sum_lines(table, slots[span], factors[span], columns)
 
         out: Array = add(*parallel_map(on, pieces(len(which), self.cost * self.shape[1])))
         out = out[self._columns] if whole and len(self._columns) else out
@@ -165,7 +165,8 @@ def _gather(table: Array, slots: Array, columns: Array, out: Array) -> None:
 
 
 @compiled
-def _sum_lines(table: Array, slots: Array, weights: Array, columns: Array) -> Array:
+def sum_lines(table: Array, slots: Array, weights: Array, columns: Array) -> Array:
+    """weightsᵀ table[slots], on these columns, or on all if none is given."""
     out = np.zeros(len(columns) or table.shape[1], table.dtype)
     stored = np.flatnonzero(slots >= 0)
     for k in range(0, len(stored), 2):  # two streams keep more of memory's bandwidth busy

@@ -6,6 +6,8 @@ as the same object.
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from formulations.kernels.span import orthonormal
@@ -23,17 +25,17 @@ MOST_DENSE_ENTRIES = 2e8
 def imbalance(problem: Problem, beta: Array) -> tuple[Array, float]:
     """Aβ − totals, and the size to hold it against."""
     sums, size = total(_sums, problem.featureless, beta)
-    return sums - problem.totals, size + float(np.abs(problem.totals).sum())
+    return (sums.T - problem.totals).T, size + float(np.abs(problem.totals).sum())
 
 
-def is_balanced(problem: Problem, beta: Array) -> bool:
-    """Whether Aβ = totals, to rounding."""
+def is_balanced(problem: Problem, beta: Array) -> Any:
+    """Whether Aβ = totals, to rounding. For a batch, in each problem."""
     excess, size = imbalance(problem, beta)
-    return bool((np.abs(excess) <= 4 * SUM_NOISE * size).all())
+    return (np.abs(excess) <= 4 * SUM_NOISE * size).all(axis=0)
 
 
 def _sums(rows: Rows, beta: Array) -> tuple[Array, float]:
-    return (rows.A * beta).sum(axis=1), float(np.abs(beta).sum())
+    return (rows.A * beta).sum(axis=1), np.abs(beta).sum(axis=0)
 
 
 def balanced(problem: Problem, beta: Array) -> Array:

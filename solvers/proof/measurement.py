@@ -4,13 +4,15 @@
 
 The first term is the representer residual and each bracket is one row's complementarity. All are
 non-negative, so their sum has none of the cancellation of P − D, and says where a gap comes from.
+
+Every sum runs down the first axis. So for a batch, which has a column for each problem, each
+number here is an array.
 """
 
 from __future__ import annotations
 
-import math
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -69,42 +71,42 @@ class Measurement:
             self.representer = problem.squared_norm(self.residual) / (2 * problem.ridge)
         else:
             self.penalty, self.representer = 0.0, 0.0
-        self.objective = float(self.penalty + problem.totals @ b + self.tally.loss)
+        self.objective = self.penalty + problem.totals @ b + self.tally.loss
 
     def at(self, point: Point, u: Array) -> Measurement:
         return Measurement(self.problem, (self.centred, self.centre), point, u)
 
     @property
-    def excess(self) -> float:
+    def excess(self) -> Any:
         """P − D, which is unbounded unless the point is feasible."""
         excess = self.representer + self.tally.brackets
-        return excess if math.isfinite(excess) and not self.tally.broken else math.inf
+        return np.where(np.isfinite(excess) & (self.tally.broken == 0), excess, np.inf)
 
     @property
-    def bound(self) -> float:
-        return self.objective - self.excess if self.excess < math.inf else -math.inf
+    def bound(self) -> Any:
+        return np.where((excess := self.excess) < np.inf, self.objective - excess, -np.inf)
 
     def gap(self, zero: float = 0.0) -> Gap:
-        return Gap.of(self.objective, self.bound, self.excess, self.rounding, zero)
+        return Gap.of(*map(float, (self.objective, self.bound, self.excess, self.rounding, zero)))
 
     @cached_property
-    def rounding(self) -> float:
+    def rounding(self) -> Any:
         """The error in P and in P − D, with what is left of Aβ ≠ totals and of Φᵀβ ≠ 0."""
         problem, tally, (w, b, beta) = self.problem, self.tally, self.point
         summed = self.penalty + np.abs(problem.totals) @ np.abs(b) + tally.loss
         in_objective = EPS * summed + tally.variance**0.5
         centred_b = b if self.centre is None else b + self.centre @ w
-        unbalanced = np.abs(feasible.imbalance(problem, beta)[0]) @ np.abs(centred_b)
-        return float(in_objective + tally.gap_rounding + unbalanced + self._representer_rounding())
+        unbalanced = np.abs(feasible.imbalance(problem, beta)[0] * centred_b).sum(axis=0)
+        return in_objective + tally.gap_rounding + unbalanced + self._representer_rounding()
 
-    def _representer_rounding(self) -> float:
+    def _representer_rounding(self) -> Any:
         problem, residual = self.problem, self.residual
         if not problem.ridge:
             return abs(float(self.point.beta @ self.centred.rows.features.values(self.point.w)))
         if self.is_stationary:
             return 0.0
         if problem.has_kernel:
-            return float(np.abs(residual) @ problem.rows.features.rounding(residual)) / 2
+            return np.vecdot(np.abs(residual).T, problem.rows.features.rounding(residual).T) / 2
         error = EPS * self.tally.combination_size
         return float(error * (np.linalg.norm(residual) + error / 2) / problem.ridge)
 
@@ -118,10 +120,10 @@ def _measure(rows: Rows, w: Array, b: Array, beta: Array, u: Array | None) -> Ro
 def _tally(rows: Rows, state: RowState, beta: Array) -> Tally:
     return Tally(
         combination=rows.features.combine(beta),
-        combination_size=float(np.abs(beta) @ np.sqrt(np.abs(rows.features.diagonal))),
+        combination_size=np.vecdot(np.abs(beta).T, np.sqrt(np.abs(rows.features.diagonal)).T),
         loss=state.loss,
-        brackets=float(state.gaps.sum()),
+        brackets=state.gaps.sum(axis=0),
         gap_rounding=state.gap_rounding,
-        variance=float(np.square(beta * state.noise).sum()),
-        broken=int(np.count_nonzero(state.outside > state.noise)),
+        variance=np.square(beta * state.noise).sum(axis=0),
+        broken=(state.outside > state.noise).sum(axis=0),
     )

@@ -1,0 +1,1 @@
+"""Many problems under one kernel, solved and checked together."""
