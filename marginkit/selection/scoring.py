@@ -22,7 +22,8 @@ from solvers.discriminant.solution import DiscriminantSolution
 from solvers.results.solution import MarginSolution
 
 Scored = MarginSolution | DiscriminantSolution
-Scorer = Callable[[Scored, Array], float]  # of a solution, on some of its rows
+Deferred = Scored | Callable[[], Scored]  # building a solution can take longer than its fit
+Scorer = Callable[[Array, Deferred, Array], float]  # of f and its solution, on some of the rows
 
 
 def read_folds(model: Tunable, cv: Any, groups: Any) -> list[tuple[Array, Array]]:
@@ -58,18 +59,20 @@ def read_scorer(model: Tunable, scoring: Any) -> Scorer:
     return partial(_scored, scorer, model.data, weight)
 
 
-def _accuracy(data: Dataset, solution: Scored, rows: Array) -> float:
+def _accuracy(data: Dataset, f: Array, _solution: Deferred, rows: Array) -> float:
     """scikit-learn's own takes longer than a warm-started fit."""
-    right = (solution.f[rows] >= 0) == (data.y[rows] > 0)
+    right = (f[rows] >= 0) == (data.y[rows] > 0)
     return float(np.average(right, weights=data.weight[rows]))
 
 
 def _scored(
-    scorer: Any, data: Dataset, weight: Array | None, solution: Scored, rows: Array
+    scorer: Any, data: Dataset, weight: Array | None, f: Array, deferred: Deferred, rows: Array
 ) -> float:
+    solution = deferred() if callable(deferred) else deferred
+
     def score(rows: Array, **options: Array) -> float:
         X, kind = data.X[rows], _Regressor if data.classes is None else _Classifier
-        return float(scorer(kind(solution, X, solution.f[rows]), X, data.labels[rows], **options))
+        return float(scorer(kind(solution, X, f[rows]), X, data.labels[rows], **options))
 
     if weight is None:
         return score(rows)

@@ -23,8 +23,10 @@ from formulations.program.printing.display import Table, Tabular
 from formulations.types import Array
 from marginkit.selection.parameters import CHECKS, OF_KERNEL, Cell, Tunable, at, read_grid
 from marginkit.selection.paths import follow
+from solvers.batch.solve import can_batch, solve_in_turn
 from solvers.clock import Clock
 from solvers.discriminant.solution import DiscriminantSolution
+from solvers.family.adapters import adapt
 from solvers.linalg.embedding import features_of
 from solvers.linalg.gram import Gram
 from solvers.linalg.kernels import gram_of
@@ -97,10 +99,10 @@ def tune(
 
     with Clock(time_limit, progress) as clock, using_threads(getattr(chosen, "n_jobs", None)):
         count = len(kernels) * len(folds) * len(own)
-        counter = None if on_cluster() else clock.counter(count, "fits")
+        counter = (lambda: None) if on_cluster() else clock.counter(count, "fits")
         run = partial(_score_path, own, chosen, tol, scorer, clock.quiet(), counter)
-        paths: list[list[float]] = []
-        for batch in _sharing_kernels(model, kernels, getattr(chosen, "memory", DEFAULT_MEMORY)):
+        paths: list[Array] = []
+        for batch in _sharing_kernels(model, kernels, chosen):
             paths += distributed_map(
                 run, [Job(*shared, *fold) for shared in batch for fold in folds]
             )
@@ -122,14 +124,16 @@ def _cells(grid: dict[str, Array]) -> list[Cell]:
 
 
 def _sharing_kernels(
-    model: Tunable, kernels: list[Cell], memory: float
+    model: Tunable, kernels: list[Cell], solver: Any
 ) -> Iterator[list[tuple[Tunable, Gram | None]]]:
     """The model under each kernel, with its matrix, in batches that fit the memory."""
     n, X, first = model.data.n, model.data.X, at(model, kernels[0])
     shareable = isinstance(model, MarginModel) and not (
         model.has_explicit_features or model.limits or first.kernel.adapts
     )
-    entry = 12 if 12 * n * n <= memory else 8  # bytes, with a float32 copy or without
+    memory = getattr(solver, "memory", DEFAULT_MEMORY)
+    # An entry's bytes, with a float32 copy or without. A batch never reads the copy.
+    entry = 12 if 12 * n * n <= memory and not can_batch(model, solver) else 8
     room = int(memory // (entry * n * n)) if shareable and not on_cluster() else 0
     distances = None
     if room > 1 and len(kernels) > 2 and isinstance(first.kernel, RBF) and X.size > 200 * n:
@@ -166,17 +170,27 @@ def _stored(model: MarginModel, distances: Array | None, single: bool) -> Gram:
 
 def _score_path(
     cells: list[Cell], solver: Any, tol: float, scorer: Any, clock: Clock, counter: Any, job: Job
-) -> list[float]:
+) -> Array:
     model = job.model
     weight = model.data.weight * np.bincount(job.train, minlength=model.data.n)
-    scores = []
-    for _, outcome in follow(_fold(model, weight, cells), cells, solver, tol, clock, job.gram):
+    model, scores = _fold(model, weight, cells), np.full(len(cells), np.nan)
+    left = np.arange(len(cells))
+    if isinstance(job.gram, Stored) and can_batch(model, solver):
+        models = [at(model, cell) for cell in cells]
+        answers = solve_in_turn([adapt(each).problem for each in models], job.gram, tol, clock)
+        for k in np.flatnonzero(answers.kept).tolist():
+            solution = partial(answers.solution, k, models[k], tol)
+            scores[k] = scorer(answers.verdicts.u[:, k], solution, job.test)
+            counter()
+        left = left[~answers.kept]
+    outcomes = follow(model, [cells[k] for k in left], solver, tol, clock, job.gram)
+    for k, (_, outcome) in zip(left.tolist(), outcomes, strict=True):
         failed = isinstance(outcome, NotCertifiedError)
         if failed and outcome.reason == "limit":
             raise outcome
-        scores.append(np.nan if failed else scorer(outcome, job.test))
-        if counter:
-            counter()
+        if not failed:
+            scores[k] = scorer(outcome.f, outcome, job.test)
+        counter()
     return scores
 
 
