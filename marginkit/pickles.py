@@ -14,6 +14,7 @@ from contextlib import nullcontext
 from typing import IO, Any, ClassVar
 
 import joblib
+import numpy as np
 from joblib.compressor import _COMPRESSORS
 from joblib.numpy_pickle import NumpyUnpickler
 
@@ -199,8 +200,11 @@ def _estimator_state(old: _Old) -> dict[str, Any]:
     if "_format_version" in state or "solutions_" not in state:
         return state
     state.pop("_fitted_kernel", None)
+    state.pop("_factors", None)
     if functions := state.pop("_functions", None):
-        state["_predictors"] = functions.state.get("shares", (functions,))
+        state["_predictor"] = None if "shares" in functions.state else functions
+        each = [solution.state["predictor"].state for solution in state["solutions_"]]
+        state["_is_constant"] = np.array([not pair["coefficients"].any() for pair in each])
     solution = state["solutions_"][0].state
     if solution["task"] == "unlabelled":
         solution["boundary_tolerance"] = OLD_BOUNDARY * abs(solution["b"])

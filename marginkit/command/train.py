@@ -140,7 +140,7 @@ def _fit_pairs(
     report.estimator, report.certificate = estimator, estimator.certificate_
     if not estimator.certificate_:
         raise NotCertifiedError("A pair of classes has no proof. Try --standardize, or a lower -C.")
-    if constant := sum(solution.is_constant for solution in estimator.solutions_):
+    if constant := estimator._is_constant.sum():
         report.warning = (
             f"The optimum is w = 0 for {constant} of {len(estimator.solutions_)} pairs of classes, "
             f"whose votes are the same for every row. Try {_cures(options, settings)}."

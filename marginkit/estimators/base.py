@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -29,7 +30,7 @@ from marginkit.settings import configured_kernel
 from solvers.backends.adapters import Backend
 from solvers.linalg import matrices
 from solvers.native.engine import DEFAULT_MEMORY, Native
-from solvers.proof.certificate import MOST_MATRIX_ROUNDING
+from solvers.proof.certificate import MOST_MATRIX_ROUNDING, Certificate
 from solvers.results.storage.archive import save
 from solvers.results.storage.pickles import require_readable
 from solvers.results.storage.records import VERSION, without_problem
@@ -71,6 +72,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         before = dict(vars(self))
         try:
             outcomes = self._fit(self._training_data(X, y, sample_weight))
+            self.solutions_ = self._solutions(outcomes)
             if complaints := [outcome.complaint for outcome in outcomes if outcome.complaint]:
                 kept = "The best answer found is kept, and certificate_.ok is False."
                 warnings.warn(f"{complaints[0]} {kept}", ConvergenceWarning, stacklevel=2)
@@ -79,7 +81,6 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         except BaseException:
             self.__dict__ = before
             raise
-        self.solutions_ = tuple(outcome.solution for outcome in outcomes)
         self._format_version = VERSION
         return self
 
@@ -115,6 +116,9 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     def _fit(self, data: Dataset) -> list[Outcome]:
         """Solve, and set the fitted attributes."""
         raise NotImplementedError
+
+    def _solutions(self, outcomes: list[Outcome]) -> Sequence[Any]:
+        return tuple(outcome.solution for outcome in outcomes)
 
     def _about_constants(self, solutions: list[Any]) -> str:
         """A warning, if any of these optima is a constant function."""
@@ -166,7 +170,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     def __getstate__(self) -> dict[str, Any]:
         """A pickle leaves the training data behind. Its attributes' names are the format's."""
         state = dict(super().__getstate__())
-        if "solutions_" in state:
+        if isinstance(state.get("solutions_"), tuple):
             state["solutions_"] = tuple(map(without_problem, self.solutions_))
         return state
 
@@ -265,10 +269,10 @@ class SupportVectorEstimator(KernelEstimator):
         is_linear = isinstance(constant[0].predictor.kernel, Linear)
         cures.append('kernel="rbf"' if is_linear else "another kernel, on standardised X")
         found = "The optimum is w = 0, so the model predicts the same for every row."
-        if len(solutions) > 1:
+        if (count := len(self.solutions_)) > 1:
             pairs = ", ".join(str(tuple(s.classes.tolist())) for s in constant[:3])
             found = (
-                f"The optimum is w = 0 for {len(constant)} of {len(solutions)} pairs of classes "
+                f"The optimum is w = 0 for {len(constant)} of {count} pairs of classes "
                 f"({pairs}{', …' * (len(constant) > 3)}), whose votes are the same for every row."
             )
         return f"{found} Try {', or '.join(cures)}."
@@ -278,12 +282,15 @@ class SupportVectorEstimator(KernelEstimator):
         raise NotImplementedError
 
     def _describe(self, data: Dataset, kernel: Kernel, support: Array, dual_coef: Array) -> None:
-        """Set the attributes that all have, once `certificate_` is known."""
+        """Set the attributes that all have."""
         stored = sp.csr_matrix if self._given_sparse else matrices.dense
         self.support_, self.dual_coef_ = support.astype(np.int32), stored(dual_coef)
         precomputed = isinstance(kernel, Precomputed)
         self.support_vectors_ = np.empty((0, 0)) if precomputed else stored(data.X[support])
-        self.shape_fit_, self.fit_status_ = (data.n, data.d), int(not self.certificate_.ok)
+        self.shape_fit_ = data.n, data.d
+
+    def _report(self, certificate: Certificate) -> None:
+        self.certificate_, self.fit_status_ = certificate, int(not certificate.ok)
         if self.verbose:
             print(self.certificate_)
 
@@ -292,14 +299,16 @@ class SupportVectorEstimator(KernelEstimator):
         kernel: Kernel = self.solutions_[0].predictor.kernel
         return kernel
 
+    def _weights(self) -> Array:
+        return np.array([self.solutions_[0].w])
+
     @property
     def coef_(self) -> Matrix:
         """w, with a row for each solution."""
         check_is_fitted(self)
         if not isinstance(self._fitted_kernel, Linear):
             raise AttributeError("coef_ is only available when using a linear kernel")
-        W = np.array([solution.w for solution in self.solutions_]) * self._factors[:, None]
-        W += 0.0  # a negative factor leaves −0
+        W = self._weights() + 0.0  # a negative factor leaves −0
         return sp.csr_matrix(W) if self._given_sparse else checks.read_only(W)
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -17,7 +17,7 @@ from sklearn.utils.metaestimators import available_if
 from formulations.constraints import as_constraints
 from formulations.data import checks
 from formulations.data.dataset import Dataset, read_weights
-from formulations.data.pairs import Pair, pairs_of
+from formulations.data.pairs import pair_at
 from formulations.errors import InputError
 from formulations.hard_margin import HardMargin
 from formulations.kernels.base import FeatureMap, Kernel
@@ -25,7 +25,7 @@ from formulations.kernels.standard import Precomputed
 from formulations.losses import Hinge, Logistic, MarginLoss, SquaredHinge, as_loss
 from formulations.nu import NuMargin, require_feasible_nu
 from formulations.soft_margin import SoftMargin
-from formulations.types import Array, Matrix
+from formulations.types import Array
 from marginkit.estimators.base import (
     Outcome,
     SupportVectorEstimator,
@@ -33,11 +33,14 @@ from marginkit.estimators.base import (
     l1_cures,
     steps_of,
 )
-from marginkit.estimators.pairwise import Builder, solve_pairs
-from marginkit.estimators.scores import log_probabilities, summed_shares, votes, winners
+from marginkit.estimators.batches import Batched
+from marginkit.estimators.pairwise import Builder, joint_certificate, solve_pairs
+from marginkit.estimators.scores import log_probabilities, pair_values, pair_weights, votes, winners
+from marginkit.estimators.solutions import PairSolutions
 from solvers.linalg.threads import using_threads
-from solvers.proof.joint import Part, joint
+from solvers.results.pairs import PairAnswers
 from solvers.results.predictor import Predictor
+from solvers.results.storage.records import without_problem
 
 SCORES_AT_ONCE = 2**21  # rows times classes squared: bounds the memory of a prediction
 CALIBRATE = (
@@ -100,68 +103,98 @@ class _OneAgainstOne(ClassifierMixin, SupportVectorEstimator):  # type: ignore[m
     def _fit(self, data: Dataset) -> list[Outcome]:
         assert data.classes is not None
         self._check_settings(len(data.classes))
-        kernel, pairs = self._kernel().fitted(data).frozen(), pairs_of(data)
+        kernel, options = self._kernel().fitted(data).frozen(), self._options()
         build = partial(self._builder(), kernel=kernel, constraints=self.constraints)
-        outcomes = solve_pairs(data, kernel, pairs, build, self._options())
-        solutions = [outcome.solution for outcome in outcomes]
-        parts = [
-            Part(pair.name(data.classes), pair.rows, solution.certificate)
-            for pair, solution in zip(pairs, solutions, strict=True)
-        ]
-        self.classes_, self.certificate_ = data.classes, joint(parts, data.n)
-        self.n_iter_ = np.array([steps_of(solution) for solution in solutions], dtype=np.int32)
-        self._lay_out(data, kernel, pairs, solutions)
-        return outcomes
+        batched, outcomes = solve_pairs(data, kernel, build, options)
+        alone = {k: outcome.solution for k, outcome in outcomes.items()}
+        self.classes_ = data.classes
+        self._lay_out(data, kernel, batched, alone)
+        self.solutions_ = tuple(alone.values())
+        if batched.kept.any():
+            model = build(pair_at(data, 0).data(data, kernel), None)
+            answers = PairAnswers(
+                *(kernel, model.C, model.loss, float(self.tol)),
+                *(data.schema, data.classes, data.y, data.weight),
+                *(self.support_, self.support_vectors_, self.dual_coef_),
+                *(batched.f, batched.b, self.n_iter_, batched.figures),
+            )
+            self.solutions_ = PairSolutions(answers, alone, data)
+        self._report(joint_certificate(data, batched, self.solutions_))
+        return list(outcomes.values())
+
+    def _solutions(self, outcomes: list[Outcome]) -> Sequence[Any]:
+        return self.solutions_
 
     def _lay_out(
-        self, data: Dataset, kernel: Kernel, pairs: list[Pair], solutions: list[Any]
+        self, data: Dataset, kernel: Kernel, batched: Batched, alone: dict[int, Any]
     ) -> None:
         """LIBSVM's layout: support vectors by class, each with a coefficient against every other.
 
         With more than two classes it takes a pair's first class as positive, and we the second.
         """
         count, own = len(self.classes_), data.y.astype(int)
-        sign = 1.0 if count == 2 else -1.0
-        self._factors = sign * np.array([self._scale(solution) for solution in solutions])
-        sizes = np.bincount(own, data.weight)
-        leads = [sizes[pair.second] - sizes[pair.first] for pair in pairs]
-        self.intercept_ = sign * np.array(list(map(self._intercept, solutions, leads)))
-        beta, used = np.zeros((count - 1, data.n)), np.zeros(data.n, dtype=bool)
-        idle = np.zeros(beta.shape, dtype=bool)  # a constant pair's β, which cancel only roughly
-        for pair, solution, factor in zip(pairs, solutions, self._factors, strict=True):
-            rows = pair.rows[solution.support]
-            against = np.where(own[rows] == pair.first, pair.second - 1, pair.first)
-            beta[against, rows], used[rows] = factor * solution.beta[solution.support], True
-            idle[against, rows] = solution.is_constant
-        groups = [np.flatnonzero(used & (own == k)) for k in range(count)]
-        support = np.concatenate(groups)
-        self.n_support_ = np.array([len(group) for group in groups], dtype=np.int32)
+        sign, sizes = 1.0 if count == 2 else -1.0, np.bincount(own, data.weight)
+        beta, used = 0.0 - batched.beta, np.asarray(batched.beta.any(axis=0))
+        self.intercept_, self.n_iter_ = -batched.b, batched.steps
+        self._is_constant = np.zeros(len(batched.b), bool)  # then β cancel only roughly
+        for k, solution in alone.items():
+            pair = pair_at(data, k)
+            rows, factor = pair.rows[solution.support], sign * self._scale(solution)
+            beta[pair.opponents(data, rows), rows] = factor * solution.beta[solution.support]
+            lead = sizes[pair.second] - sizes[pair.first]
+            self.intercept_[k] = sign * self._intercept(solution, lead)
+            used[rows], self._is_constant[k] = True, solution.is_constant
+            self.n_iter_[k] = steps_of(solution)
+        support = np.flatnonzero(used)
+        support = support[np.argsort(own[support], kind="stable")]
+        self.n_support_ = np.bincount(own[support], minlength=count).astype(np.int32)
         self._describe(data, kernel, support, beta[:, support])
 
-        self._predictors: tuple[Predictor, ...]
+        self._predictor: Predictor | None = None  # of all pairs, unless `pair_values` is the way
         if isinstance(kernel, FeatureMap):
-            W = np.column_stack([solution.w for solution in solutions]) * self._factors
-            self._predictors = (Predictor(kernel, data.schema, W, self.intercept_),)
+            W = np.zeros((len(batched.b), kernel.transform(data.X[:1]).shape[1]))
+            if batched.kept.any():
+                W = pair_weights(data.X[support], beta[:, support], self.n_support_)
+            for k, solution in alone.items():
+                W[k] = sign * self._scale(solution) * solution.w
+            self._predictor = Predictor(kernel, data.schema, W.T.copy(), self.intercept_)
         elif count == 2:  # whose constraints may add points of their own
-            only = solutions[0].predictor
-            scaled = only.coefficients * self._factors[0]
-            self._predictors = (replace(only, coefficients=scaled, b=self.intercept_[0]),)
-        else:
-            beta[idle] = 0
-            self._predictors = tuple(_share(data, kernel, rows, beta) for rows in groups)
+            only = alone[0].predictor
+            scaled = only.coefficients * self._scale(alone[0])
+            self._predictor = replace(only, coefficients=scaled, b=self.intercept_[0])
+
+    def _weights(self) -> Array:
+        assert self._predictor is not None
+        return self._predictor.coefficients.T.copy()
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        if isinstance(solutions := state.get("solutions_"), PairSolutions):
+            alone = {k: without_problem(solution) for k, solution in solutions.alone.items()}
+            state["solutions_"] = {"answers": solutions.answers, "alone": alone}
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if isinstance(parts := state.get("solutions_"), dict):
+            self.solutions_ = PairSolutions(**parts)
 
     def _pair_values(self, X: Any, signs_only: bool = False) -> Iterator[Array]:
-        X = self._new_rows(X)
-        if isinstance(self._fitted_kernel, Precomputed) and sp.issparse(X):
+        X, kernel = self._new_rows(X), self._fitted_kernel
+        points = self.support_ if isinstance(kernel, Precomputed) else self.support_vectors_
+        points = sp.csr_array(points) if sp.issparse(points) else points
+        if isinstance(kernel, Precomputed) and sp.issparse(X):
             X = X.toarray()
         step = max(SCORES_AT_ONCE // len(self.classes_) ** 2, 64)
         for start in range(0, X.shape[0], step):
             rows = X[start : start + step]
             with using_threads():
-                if len(self._predictors) == 1:
-                    values = self._predictors[0].evaluate(rows, signs_only)
+                if self._predictor:
+                    values = self._predictor.evaluate(rows, signs_only)
                 else:
-                    values = summed_shares(self._predictors, rows) + self.intercept_
+                    values = pair_values(kernel, points, self.dual_coef_, self.n_support_, rows)
+                    values[:, self._is_constant] = 0
+                    values += self.intercept_
             yield values
 
     def _scores(self, X: Any, signs_only: bool = False) -> Array:
@@ -186,15 +219,6 @@ class _OneAgainstOne(ClassifierMixin, SupportVectorEstimator):  # type: ignore[m
 def _by_class(scores: Array) -> Array:
     """Log-probabilities, from the logistic loss's scores."""
     return np.asarray(log_expit(np.outer(scores, [-1, 1]))) if scores.ndim == 1 else scores
-
-
-def _share(data: Dataset, kernel: Kernel, rows: Array, beta: Array) -> Predictor:
-    """What these support vectors add to f."""
-    coefficients: Matrix = np.ascontiguousarray(beta[:, rows].T)
-    if not isinstance(kernel, Precomputed):
-        return Predictor(kernel, data.schema, coefficients, points=data.X[rows])
-    columns = sp.eye_array(data.n, format="csc")[:, rows]
-    return Predictor(kernel, data.schema, sp.csr_array(columns @ sp.csr_array(coefficients)))
 
 
 def _has_probabilities(estimator: SVC) -> bool:

@@ -28,8 +28,6 @@ from solvers.linalg.threads import using_threads
 
 
 class _OneFunction(SupportVectorEstimator):
-    _factors = np.ones(1)
-
     def _model(self, data: Dataset, **shared: Any) -> MarginModel:
         raise NotImplementedError
 
@@ -37,10 +35,11 @@ class _OneFunction(SupportVectorEstimator):
         model = self._model(data, kernel=self._kernel(), constraints=self.constraints)
         solution, _ = outcome = best_answer(model, **self._options())
         support = solution.support
-        self.certificate_, self.n_iter_ = solution.certificate, steps_of(solution)
+        self.n_iter_ = steps_of(solution)
         self.intercept_ = np.array([solution.b])
         self.n_support_ = np.array([len(support)], dtype=np.int32)
         self._describe(data, model.fitted_kernel, support, solution.beta[None, support])
+        self._report(solution.certificate)
         return [outcome]
 
     def _values(self, X: Any) -> Array:

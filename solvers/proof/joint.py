@@ -26,26 +26,37 @@ class Part(NamedTuple):
         return _badness(Condition(certificate.gap + certificate.rounding, certificate.tol))
 
 
-def joint(parts: Sequence[Part], n: int) -> Certificate:
+class Rest(NamedTuple):
+    """More certified problems, none worse than the parts: their sums, and each row's worst gap."""
+
+    problems: int = 0
+    objective: float = 0.0
+    bound: float = 0.0
+    row_gaps: Array | float = 0.0
+
+
+def joint(parts: Sequence[Part], n: int, rest: Rest | None = None) -> Certificate:
     """Ok only if every part is. Objectives add up; the gap and each condition are the worst."""
-    if len(parts) == 1:
+    if len(parts) == 1 and rest is None:
         return parts[0].certificate
+    rest = rest or Rest()
     certificates = [part.certificate for part in parts]
     worst = max(parts, key=lambda part: part.shortfall)
-    row_gaps = np.zeros(n)
+    row_gaps = np.zeros(n) + rest.row_gaps
     for _, rows, certificate in parts:
         if certificate.row_gaps is not None:
             row_gaps[rows] = np.maximum(row_gaps[rows], certificate.row_gaps)
+    certified = sum(map(bool, certificates)) + rest.problems
     summary = (
-        f"{sum(map(bool, certificates))} of {len(parts)} problems are certified. "
+        f"{certified} of {len(parts) + rest.problems} problems are certified. "
         f"The largest gap is that of {worst.name}."
     )
     all_zero = all(certificate.is_zero for certificate in certificates)
     notes = [note for note in worst.certificate.notes if all_zero or note != ZERO_OPTIMUM]
     return replace(
         worst.certificate,
-        objective=sum(certificate.objective for certificate in certificates),
-        bound=sum(certificate.bound for certificate in certificates),
+        objective=rest.objective + sum(certificate.objective for certificate in certificates),
+        bound=rest.bound + sum(certificate.bound for certificate in certificates),
         conditions={name: _worst_condition(parts, name) for name in worst.certificate.conditions},
         notes=(summary, *notes),
         matrix_rounding=max(certificate.matrix_rounding for certificate in certificates),

@@ -31,6 +31,7 @@ from solvers.native.engine import Native
 from solvers.programs.variant import DualVariantSolution, VariantSolution
 from solvers.proof.certificate import Certificate, Condition
 from solvers.results.function import FittedFunction
+from solvers.results.pairs import PairAnswers
 from solvers.results.predictor import Predictor
 from solvers.results.program import ProgramSolution
 from solvers.results.solution import Attempt, MarginSolution
@@ -45,6 +46,7 @@ RECORDS: dict[str, type[Any]] = {
     "dual_variant_solution": DualVariantSolution,
     "discriminant_solution": DiscriminantSolution,
     "zero_one_solution": ZeroOneSolution,
+    "pair_answers": PairAnswers,
     "certificate": Certificate,
     "condition": Condition,
     "attempt": Attempt,
