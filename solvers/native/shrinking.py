@@ -25,6 +25,8 @@ from solvers.native.systems import CALL_COST
 BLOCK = 768  # rows in a working set: their K stays in the processor's cache
 SHARE = 0.1  # of its violation that a block is left with
 LAST_BLOCK = 1_000  # active rows that are finished as one block
+SHRINK_AT_ONCE = 0.05  # a gap at which u already shows which rows are far from moving
+STORED_FROM = 60  # the cost of an entry: a cheaper one is computed sooner than stored and read
 REREADS = 3  # of a free row's line of K, that are sure to come
 FLOAT32_EPS = float(np.finfo(np.float32).eps)
 
@@ -64,8 +66,8 @@ def in_float32(dual: Dual) -> Kernel | None:
 
 def improved(
     dual: Dual, kernel: Kernel, beta: Array, u: Array, progress: Progress, aim: float
-) -> tuple[Array, Progress, Kernel]:
-    """β with the active rows' gap down to `aim`. The kernel comes back stored if all of it was."""
+) -> tuple[Array, Array, Progress, Kernel]:
+    """β and b, with the active rows' gap down to `aim`. The kernel may come back stored."""
     problem, clock, random = dual.problem, dual.clock, np.random.default_rng(progress.steps)
     active, objective = _all_active(dual, kernel, beta, u, random), dual.objective(beta, u)
     beta, b, squared_moves = beta.copy(), np.empty(len(problem.totals)), 0.0
@@ -75,18 +77,20 @@ def improved(
             active.terms.table, active.group, active.u, active.beta, b, dual.is_bounded
         )
         gap = active.terms.estimate(values, active.beta)[0] / problem.scale(objective)
+        progress = progress._replace(gap=gap)
         clock.show_gap(gap, dual.tol)
         noise = kernel.error * math.sqrt(squared_moves)
         if iteration and (gap <= aim or violation <= max(noise, 1e-13 * problem.unit)):
             break
         if iteration % 4 == 3:
             support = int(np.count_nonzero(beta))
-            progress = progress._replace(gap=gap, active=len(values), free=free, support=support)
+            progress = progress._replace(active=len(values), free=free, support=support)
             progress = progress._replace(stalled=dual.too_slow(progress))
         if progress.stalled or clock.expired:
             break
         fewest = int(max(2.5 * free, LAST_BLOCK, len(beta) / 16))
-        if iteration % 3 == 1 and (fewer := _shrunk(active, rising, falling, violation, fewest)):
+        due = iteration % 3 == 1 or (iteration == 0 and gap < SHRINK_AT_ONCE)
+        if due and (fewer := _shrunk(active, rising, falling, violation, fewest)):
             active = fewer
             continue
         active = _stored_if_reread(active, free, dual.memory)
@@ -100,7 +104,7 @@ def improved(
         objective, squared_moves = objective + gain, squared_moves + change @ change
         if len(change) == 0:
             break
-    return beta, progress, kernel
+    return beta, b, progress, kernel
 
 
 def _all_active(
@@ -133,9 +137,9 @@ def _shrunk(
 def _stored_if_reread(active: Active, free: int, memory: float) -> Active:
     """With the active rows' K in memory, once computing it in parts costs more than that would."""
     (gram, points, error), size = active.kernel, len(active.rows)
-    if isinstance(gram, Stored) or size**2 * (4 if error else 8) > memory:
+    if isinstance(gram, Stored) or gram.cost < STORED_FROM:
         return active
-    if size**2 >= active.computed + REREADS * free * size:
+    if size**2 * (4 if error else 8) > memory or size**2 >= active.computed + REREADS * free * size:
         return active
     stored = Kernel(Stored.given(gram.block(points)), np.arange(size), error)
     return active._replace(kernel=stored, columns=None)

@@ -2,7 +2,7 @@
 
 Each round improves β by SMO on a few hundred rows at a time, shrinks away the rows that are safely
 at a bound, and may compute K in float32. Between rounds u = Kβ is computed in float64 on all rows,
-which corrects both shortcuts.
+which corrects both shortcuts. After a last small round, the checker's own pass does that.
 """
 
 from __future__ import annotations
@@ -13,6 +13,7 @@ import numpy as np
 
 from formulations.types import Array
 from solvers.family.problem import Point
+from solvers.linalg.stored import Stored
 from solvers.native import shrinking
 from solvers.native.blocks import solve_block
 from solvers.native.dual import Dual
@@ -21,6 +22,7 @@ from solvers.native.smo import STEP_COST
 from solvers.proof.feasible import balanced
 
 FIRST_GAP = 3e-3  # at which a cold start first looks at all rows again
+NEAR_GAP = 1e-3  # from within which a round seldom moves u enough to upset a row that it shrank
 FLOAT32_ROUNDS = 3
 MOST_ROUNDS = 30
 
@@ -31,6 +33,7 @@ def answers(
     """Answers from a feasible β, each tighter than the last. A stalled one may be far off."""
     problem, aim = dual.problem, 0.9 * dual.tol
     exact, single = shrinking.Kernel(dual.features.gram, dual.features.points), None
+    checker_is_as_quick = not isinstance(exact.gram, Stored)  # it reads no cache
     for done in range(MOST_ROUNDS + 1):
         u = dual.features.values(beta)
         b, objective = dual.intercepts(beta, u), dual.objective(beta, u)
@@ -44,10 +47,13 @@ def answers(
         target = 0.7 * aim if done or warm else max(aim, FIRST_GAP)
         if done < FLOAT32_ROUNDS:
             single = single or shrinking.in_float32(dual) or exact
-            beta, progress, single = shrinking.improved(dual, single, beta, u, progress, target)
+            beta, b, progress, single = shrinking.improved(dual, single, beta, u, progress, target)
         else:
-            beta, progress, _ = shrinking.improved(dual, exact, beta, u, progress, target)
+            beta, b, progress, _ = shrinking.improved(dual, exact, beta, u, progress, target)
         beta = balanced(problem, beta)
+        if checker_is_as_quick and gap < NEAR_GAP and progress.gap <= aim:
+            yield Point(beta, b, beta), progress
+            aim = min(aim, progress.gap) / 2  # it was refused, or a sharper one is wanted
 
 
 def in_one_block(dual: Dual, beta: Array, budget: float) -> tuple[Point, Progress]:
