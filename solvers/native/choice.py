@@ -54,8 +54,8 @@ SMALL_LINEAR = 400
 ONE_BLOCK = 640
 # Rows up to which a line of K is so short that keeping the support vectors' lines beats shrinking.
 GROWING_ROWS = 3_000
-# Entries of Φ or K up to which the polish costs next to nothing, and so is always tried.
-ALWAYS_POLISHED = 50_000
+# Entries of Φ or K, and rows, up to which the polish costs next to nothing, and so is always tried.
+POLISHED_ENTRIES, POLISHED_ROWS = 50_000, 1_000
 # A stalled answer is polished only within this gap: further off, the guesses do not settle.
 POLISHABLE_GAP = 1e-2
 # An answer further off than this is a worse start for Newton's method than none, unless it is
@@ -299,6 +299,7 @@ def _polished(
     problem: Problem, point: Point, memory: float, clock: Clock, budget: float
 ) -> Point | None:
     """The polish, if the problem is small or each of its factors costs under `budget`."""
-    if problem.rows.features.entries <= ALWAYS_POLISHED:
+    features = problem.rows.features
+    if features.entries <= POLISHED_ENTRIES and features.n <= POLISHED_ROWS:
         return polish(problem, point, memory, clock)
     return polish(problem, point, memory, clock, budget, guesses=5) if budget else None

@@ -27,6 +27,7 @@ from solvers.native.newton_rows import SAMPLE_SHARE, State, Summary
 from solvers.native.systems import System, Systems
 
 GROWTH = 4.0  # of σ, each round
+NO_SMOOTHING = 1e4  # times the usual first σ: the proximal term then costs a gap of about 1e-8
 MOST_ROUNDS = 80
 FEWEST_SCREENED = 2_000  # rows
 ENTRIES_PER_FEATURE = 1_000  # that a sample must have
@@ -52,22 +53,22 @@ class Setting(NamedTuple):
     n: int  # rows
     smooth: bool  # the loss has no kinks
     tall: bool  # a sample of the rows still says a lot about every feature, and saves time
+    first_sigma: float
     budget: float  # of work on the Newton systems
 
     @classmethod
     def of(cls, problem: Problem, memory: float, clock: Clock, budget: float = math.inf) -> Setting:
-        blocks, count, entries, smooth_rows = total(on_rows.counts, problem.rows)
+        blocks, count, entries, kinked, entropic = total(on_rows.counts, problem.rows, problem.unit)
         d = problem.size
         plain = not (problem.has_kernel or problem.totals.any()) and problem.capacity < math.inf
         plenty = min(count / max(20 * d, 1500), entries / d / ENTRIES_PER_FEATURE) > SAMPLE_SHARE
         tall = plain and plenty and (blocks == 1 or entries >= TASK_ENTRIES * blocks)
-        smooth = smooth_rows > 0 and not problem.sections
-        return cls(problem, Systems(problem, memory, clock), count, smooth, tall, budget)
-
-    @property
-    def first_sigma(self) -> float:
-        problem = self.problem
-        return min(problem.capacity, 1e3 * problem.beta_unit) / problem.unit
+        # A loss with no kinks needs no smoothing, unless C is so large that it all but has some.
+        gentle = not (kinked or problem.has_kernel) and problem.capacity <= 1e3 * problem.beta_unit
+        smooth = gentle or (entropic > 0 and not problem.sections)
+        sigma = min(problem.capacity, 1e3 * problem.beta_unit) / problem.unit
+        sigma *= NO_SMOOTHING if gentle else 1.0
+        return cls(problem, Systems(problem, memory, clock), count, smooth, tall, sigma, budget)
 
 
 class Iterate(NamedTuple):
@@ -130,7 +131,7 @@ def _warm_start(setting: Setting, point: Point) -> Iterate:
     """Smooth over a few times the distance by which the point misses being optimal."""
     problem, unit = setting.problem, setting.problem.unit
     beta_sum, beta_squares = total(on_rows.beta_sums, problem.featureless, point.beta)
-    if not beta_squares:
+    if setting.smooth or not beta_squares:
         return _start(setting, point, setting.first_sigma)
     squares, count = total(on_rows.misfit, problem.rows, *point)
     width = min(max(8 * math.sqrt(squares / max(count, 1)), 1e-4 * unit), unit)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from formulations.types import Array
+from formulations.types import EPS, Array
 from solvers.family.problem import Rows
 from solvers.family.steep import hardened
 from solvers.family.terms import WEIGHT, Terms
@@ -34,10 +34,17 @@ class Summary(NamedTuple):
     n: float  # their number
 
 
-def counts(rows: Rows) -> tuple[int, int, int, int]:
-    """The blocks, the rows, the stored entries of Φ, and the rows with an entropy term."""
-    entries = rows.features.matrix.size if rows.features.is_explicit else 0
-    return 1, rows.features.n, entries, int(np.count_nonzero(rows.terms.entropy))
+def counts(rows: Rows, unit: float) -> tuple[int, int, int, int, int]:
+    """The blocks, the rows, the stored entries of Φ, the rows with kinks, and with an entropy.
+
+    A quadratic part much narrower than `unit`, as Huber's loss may have, counts as a kink.
+    """
+    features, terms, _ = rows
+    span = terms.upper - terms.lower
+    narrow = (terms.quadratic > 0) & (span > 0) & (span < 0.1 * unit / (terms.quadratic + EPS**2))
+    kinked = np.count_nonzero(terms.kinked | narrow)
+    entries = features.entries if features.is_explicit else 0
+    return 1, features.n, entries, int(kinked), int(np.count_nonzero(terms.entropy))
 
 
 def zeros(rows: Rows) -> Array:

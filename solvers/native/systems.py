@@ -28,6 +28,7 @@ from solvers.linalg.cholesky import cholesky, cholesky_solve
 from solvers.linalg.features import Explicit, Features
 
 MOST_FEATURES = 6_000  # for a d x d factor
+NARROW = 50  # features, up to which their factor is the cheapest form, whatever the rows
 CALL_COST = 1e6  # of the Python around one product
 FEWEST_ITERATIONS = 30  # that make conjugate gradients worth a try
 MOST_ITERATIONS = 2_000
@@ -77,7 +78,7 @@ class Systems:
 
     def build(self, rows: Rows, rate: Array, floor: float, *, exact: bool = False) -> System:
         """`floor` is a rate too small to matter, which stands in for a missing ridge."""
-        if not isinstance(rows, Rows):  # only sums travel between blocks
+        if not isinstance(rows, Rows) or _is_narrow(rows):  # between blocks only sums travel
             return OverFeatures(rows, rate, self, floor)
         if not self.ridge:
             return self.factored(rows, rate, floor)
@@ -97,6 +98,10 @@ class Systems:
         if over_features <= over_rows:
             return OverFeatures(rows, rate, self, floor)
         return OverRows(rows, rate, self)
+
+
+def _is_narrow(rows: Rows) -> bool:
+    return rows.features.is_explicit and rows.features.size <= NARROW
 
 
 def _factor(build: Callable[[], Array], clock: Clock) -> Array:

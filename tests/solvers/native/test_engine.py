@@ -225,3 +225,15 @@ def test_overlap_in_a_large_hard_margin_is_proven(kernel):
     assert weights.min() >= 0
     assert_allclose([weights @ (y > 0), weights @ (y < 0)], 1)
     assert_allclose((weights * y) @ model.kernel(X, X[:50]), 0, atol=1e-11)
+
+
+def test_least_squares_takes_one_step():
+    X, _, t = planes(1200, 5)
+    solution = native(mk.Regression(X, t, loss="squared", intercept=False))
+    assert solution.attempts[-1].steps == 1
+    assert_allclose(solution.w, np.linalg.solve(X.T @ X + np.eye(5), X.T @ t), atol=1e-6)
+
+
+def test_a_narrow_huber_loss_is_smoothed_as_a_kink_is():
+    X, _, t = planes(1200, 30)
+    assert native(mk.Regression(X, t, loss=mk.Huber(1e-5), C=1e4), max_iter=60).certificate.ok
