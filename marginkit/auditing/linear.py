@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,9 +17,11 @@ from formulations.program.size import MOST_ENTRIES
 from formulations.types import Array, cp
 from marginkit import liblinear
 from marginkit.auditing.judging import judge
-from solvers.checking import check_kkt
 from solvers.linalg import matrices
+from solvers.proof.certificate import Gap
 from solvers.proof.joint import Part
+from solvers.search import best_found
+from solvers.solve import solve
 
 
 def linear_svc(estimator: Any, data: Dataset, tol: float) -> Iterator[Part]:
@@ -93,10 +96,15 @@ def _multinomial(estimator: Any, data: Dataset, costs: Array, penalty: Penalty, 
     right = cp.sum(cp.multiply(np.eye(count)[own[rows]], f.values), axis=1)
     risk = cost[rows] @ (cp.log_sum_exp(f.values, axis=1) - right)
     program = Program(cp.Minimize(penalty.expression(f.w, cp.vec(f.w, order="F")) + risk))
+    best, _ = best_found(lambda: solve(program, tol=tol / 100))
     W, b = _answers(estimator)
     if count == 2:  # only the second class's function is kept
         W, b = np.vstack([-W, W]), np.r_[-b, b]
     f.w.value = W.T
     if estimator.fit_intercept:
         f.b.value = b
-    return Part("", rows, check_kkt(program, tol=tol))
+    # With no constraints, the objective and a proven bound are the whole proof.
+    proof, objective = best.certificate, float(program.problem.objective.value)
+    gap = Gap.of(objective, proof.bound, 0.0, proof.rounding * abs(proof.objective))
+    found = replace(proof, objective=objective, gap=gap.gap, rounding=gap.rounding, tol=tol)
+    return Part("", rows, replace(found, conditions={}, row_gaps=None, notes=()))

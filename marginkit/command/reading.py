@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import codecs
 import re
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
@@ -48,7 +49,8 @@ def read(
         with open_text(path, encoding) as file:
             if is_table:
                 wanted = TableOptions(**given(options, *CSV_OPTIONS, *COLUMN_OPTIONS))
-                return read_csv(file, task, wanted, known)
+                table = read_csv(file, task, wanted, known)
+                return table._replace(encoding=replace(table.encoding, precomputed=precomputed))
             if known is None or task is None:  # a test file shares the training file's options
                 refuse_unused(options, (*CSV_OPTIONS, *COLUMN_OPTIONS), "--format libsvm")
             return read_libsvm(file, task, known, precomputed, keep_extra)

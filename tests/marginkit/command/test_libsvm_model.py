@@ -58,6 +58,16 @@ def test_both_directions(command, predict, y, theirs, problem, model):
     command(f"check ours train {problem} --tol 1e-5")
 
 
+@pytest.mark.parametrize(
+    "model", ["klda", "klda --kernel rbf", "perceptron", "soft --loss logistic"]
+)
+def test_any_model_of_one_function_can_be_written(command, predict, model):
+    write(TWO)
+    command(f"train --model {model} --save ours --save-format libsvm")
+    command(f"train --model {model} --save ours.mk")
+    assert their_predictions("ours") == list(map(float, predict("ours.mk test")))
+
+
 def test_a_model_that_is_not_optimal_fails(command):
     write(THREE)
     train("-c 100")

@@ -84,3 +84,10 @@ def test_models_from_python_and_from_the_first_release(command, predict):
     Path("old.mk").write_bytes((OLD / "standardised.mk").read_bytes())
     assert predict("old.mk new.csv") == list(map(str, old.predict(rows).tolist()))
     assert "MODEL comes before FILE" in predict("new.csv old.mk", status=2)
+
+
+def test_a_kernel_matrix_from_a_table_predicts_from_libsvms_layout(command, predict):
+    Path("K.csv").write_text("1,0,p\n0,1,q\n")
+    command("K.csv --kernel precomputed --no-header --solver native --save model.mk")
+    Path("new").write_text("0 0:? 1:1 2:0\n0 0:9 1:0 2:1\n")
+    assert predict("model.mk new") == ["p", "q"]
