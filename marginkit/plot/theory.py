@@ -42,7 +42,7 @@ def losses(*chosen: Any, of: str | None = None, ax: Axes | None = None) -> Axes:
         if isinstance(loss, Logistic):
             named.append(("logistic / log 2", loss(z) / np.log(2)))
     if kind is MarginLoss:
-        ax = style.labelled(ax, "margin y·f(x)", "loss", "A mistake and its surrogates")
+        ax = style.labelled(ax, "margin y·f(x)", "loss", "Classification losses")
         step = ax.plot([z[0], 0, 0, z[-1]], [1, 1, 0, 0], color=style.ink(), label="0/1")
     else:
         ax, step = style.labelled(ax, "residual f(x) − y", "loss", "Regression losses"), []
@@ -58,7 +58,8 @@ def _is_of_residuals(loss: Any) -> bool:
 
 
 def _name(loss: Any) -> str:
-    return getattr(loss, "__name__", str(loss))
+    name = getattr(loss, "__name__", str(loss))
+    return name if len(name) <= style.LONGEST_NAME else name.partition("(")[0]
 
 
 def perceptron(run: PerceptronRun, of: str | None = None, *, ax: Axes | None = None) -> Axes:

@@ -1,9 +1,12 @@
 """Lengths, hulls and regions are read back from the axes, and checked by plain arithmetic."""
 
+from unittest.mock import Mock
+
 import cvxpy as cp
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
+from mpl_toolkits.mplot3d.art3d import Poly3DCollection
 from scipy.spatial import ConvexHull
 from sklearn.datasets import make_blobs
 
@@ -60,17 +63,19 @@ def test_reduced_hulls_come_no_nearer_than_their_nearest_points(soft, ax):
     assert ax.lines[-1].get_xydata() @ soft.w == pytest.approx([negative.max(), positive.min()])
 
 
-def test_the_lift_shows_the_rows_and_a_plane():
+def test_the_lift_shows_the_rows_and_the_plane(monkeypatch):
     solution, ax = (
         mk.solve(mk.SoftMargin(np.c_[X, X[:, 0] ** 2], y)),
         Figure().add_subplot(projection="3d"),
     )
+    polygons = Mock(wraps=Poly3DCollection)
+    monkeypatch.setitem(plot.lift.__globals__, "Poly3DCollection", polygons)
     plot.lift(solution, ax=ax)
-    ax.figure.draw_without_rendering()
     drawn = np.hstack([line.get_data_3d() for line in ax.lines])
-    assert drawn[2] == pytest.approx(drawn[0] ** 2)
-    assert drawn.shape == (3, len(X))
-    assert len(ax.collections[0].get_paths()[0]) > 3
+    assert sorted(drawn.T.tolist()) == sorted(solution.model.X.tolist())
+    (corners,) = polygons.call_args.args[0]
+    assert len(corners) >= 3
+    assert corners @ solution.w + solution.b == pytest.approx(0, abs=1e-9)
 
 
 @pytest.mark.parametrize("classes", [2, 3])
