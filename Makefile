@@ -38,7 +38,7 @@ lab: .venv/.lab
 	$(BIN)/jupyter lab notebooks
 
 notebooks: .venv/.test
-	$(BIN)/jupyter execute --inplace notebooks/*.ipynb
+	$(BIN)/python -m tests.manual.notebooks
 
 bench: .venv/.bench
 	$(BIN)/python -m benchmarks $(DATA) $(ONLY)

@@ -27,7 +27,7 @@ def ranking_scores(answer):
 
 
 def worst_rows_dual(answer):
-    f, k = mk.Function(X, KERNEL), 7
+    f, k = mk.Function(X, KERNEL), 4
     dual = answer(mk.KernelMatrix(X, KERNEL), y, C, k)
     slacks = cp.pos(1 - cp.multiply(y, f.values))
     primal = mk.Program(cp.Minimize(f.squared_norm / 2 + C * cp.sum_largest(slacks, k)))

@@ -15,7 +15,6 @@ from PIL import Image
 FOLDER = Path(__file__).parents[2] / "notebooks"
 NOTEBOOKS = sorted(FOLDER.glob("*.ipynb"))
 DOTS_PER_INCH = 80
-COLOURS = 64
 
 
 @contextmanager
@@ -72,7 +71,7 @@ def tidied(notebook):
 
 def with_palette(png):
     image, file = Image.open(io.BytesIO(base64.b64decode(png))).convert("RGB"), io.BytesIO()
-    image.quantize(COLOURS, Image.Quantize.MAXCOVERAGE).save(file, "png", optimize=True)
+    image.quantize().save(file, "png", optimize=True)
     return base64.b64encode(file.getvalue()).decode()
 
 
