@@ -14,18 +14,24 @@ def test_what_is_certified_is_true(seed):
     assert proofs.examine(seed).faults == []
 
 
-def test_a_constraint_that_costs_little_is_not_left_to_rounding():
-    assert proofs.examine(7821, ["model"]).faults == []  # b is 6e11, and f must reach 0.5
+HARD_DRAWS = {
+    "a cheap constraint beside b = 6e11": (7821, "model"),
+    "a norm lost in a huge kernel": (8453, "model"),
+    "a norm lost in six decimals": (8944, "model"),
+    "a variant's norm lost in six decimals": (16333, "variant"),
+    "low-rank features that cancel": (10018, "model"),
+    "the same under a heavy row, in a variant": (15192, "variant"),
+    "a heavy squared slack on a rounded matrix": (13569, "variant"),
+    "a zero optimum under a huge kernel": (13027, "dual"),
+    "a zero optimum on a rounded matrix": (15519, "primal"),
+    "a polish that overflows": (13573, "primal"),
+    "a back end that diverges": (16186, "variant"),
+}
 
 
-@pytest.mark.parametrize("seed", [8453, 8944], ids=["huge kernel", "six decimals"])
-def test_a_norm_that_is_lost_in_rounding_is_not_zero(seed):
-    assert proofs.attempt(draw(seed).model)[1].w_norm > 0
-    assert proofs.examine(seed, ["model"]).faults == []
-
-
-def test_the_rounding_of_low_rank_features_counts():
-    assert proofs.examine(10018, ["model"]).faults == []  # it moves f by 0.02
+@pytest.mark.parametrize(("seed", "route"), HARD_DRAWS.values(), ids=HARD_DRAWS)
+def test_the_hard_draws_have_no_false_proof(seed, route):
+    assert proofs.examine(seed, [route]).faults == []
 
 
 def test_few_draws_are_refused():

@@ -9,6 +9,7 @@ from formulations.types import Array
 from solvers.backends.adapters import Outcome
 from solvers.proof.conic import ConicForm
 
+LARGEST_UNIT = 1e100  # a run that diverged must not overflow the squares of the next
 STRETCH = 1e4
 
 
@@ -34,7 +35,8 @@ class Scaling:
     @classmethod
     def about(cls, form: ConicForm, x: Array) -> Scaling:
         """In the units of an answer, however rough."""
-        units = np.maximum(np.abs(x), form.stretch(x) * form.units)
+        x = np.clip(x, -LARGEST_UNIT, LARGEST_UNIT)
+        units = np.clip(form.stretch(x) * form.units, np.abs(x), LARGEST_UNIT)
         size = x @ (form.P @ x) + np.abs(form.c) @ np.abs(x)
         worth = max(size / len(form.costs(units)), 1e-6 * form.costs(units).min())
         return cls(form, np.maximum(np.abs(x), _affordable(form, units, worth)), float(worth))

@@ -52,7 +52,7 @@ def polish(
         before = u
         try:
             w, b, beta = _solve_guess(problem, systems, Point(w, b, beta), response, rate, size)
-        except OutOfTimeError:
+        except (OutOfTimeError, FloatingPointError):
             return None
         u = rows.values(w, b)
         if not np.isfinite(u).all():

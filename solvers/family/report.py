@@ -15,7 +15,7 @@ from solvers.family.adapters import Adapter
 from solvers.family.answer import Answer
 from solvers.family.constant import constant_note
 from solvers.family.intercept import b_interval
-from solvers.family.problem import Point, Problem, Rows
+from solvers.family.problem import Point, Rows
 from solvers.family.rows import margin_columns, tube_columns
 from solvers.linalg.blocks import view
 from solvers.linalg.embedding import features_of
@@ -39,7 +39,8 @@ def check(adapter: Adapter, point: Point, tol: float) -> Checked:
 def solution_of(adapter: Adapter, checked: Checked) -> MarginSolution:
     model, problem, (certificate, point, u) = adapter.model, adapter.problem, checked
     answer, f = adapter.answer(point), adapter.f(u, point.b)
-    w_norm = _norm(problem, point.w)
+    features = problem.rows.features
+    w_norm = features.norm(point.w) if problem.has_kernel else float(np.linalg.norm(point.w))
     on_kink = adapter.by_row(view(_on_kink, problem.featureless, point.beta))
     tolerance = 0.0
     if model.task == "unlabelled":
@@ -53,14 +54,6 @@ def solution_of(adapter: Adapter, checked: Checked) -> MarginSolution:
         extra_beta = answer.with_prices(model)[adapter.n :]
         solution = replace(solution, beta=adapter.by_row(point.beta), extra_beta=extra_beta)
     return replace(solution, notes=(constant_note(model),))
-
-
-def _norm(problem: Problem, w: Array) -> float:
-    norm: float = problem.squared_norm(w) ** 0.5
-    if norm == 0 and problem.has_kernel and w.any():  # lost in K's rounding: |wᵀφ| ≤ ‖w‖‖φ‖
-        features = problem.rows.features
-        return float(np.abs(features.values(w)).max() / features.diagonal.max() ** 0.5)
-    return norm
 
 
 def _on_kink(rows: Rows, beta: Array) -> Array:

@@ -173,9 +173,15 @@ class MarginSolve:
             checked = min(checked, check(adapter, moved, search.tol), key=_rank)
         w_part = part_decided_by_w(problem, checked)
         self._bound = max(self._bound, checked.certificate.bound)
-        if self._may_be_constant(checked, w_part) and not search.clock.expired:
-            constant = self._constant.proven_near(point.beta)
-            if constant and (proven := check(adapter, constant, search.tol)).certificate.ok:
+        if checked.certificate.is_zero and (problem.ridge or problem.l1):
+            # Only w = 0 has no penalty. Any other would predict its own rounding.
+            beta = checked.point.beta
+            constant = Point(np.zeros(problem.size), self._constant.b, beta)
+            checked = check(adapter, self._constant.proven_near(beta) or constant, search.tol)
+            w_part, status = math.inf, f"{status}, constant"
+        elif self._may_be_constant(checked, w_part) and not search.clock.expired:
+            near = self._constant.proven_near(point.beta)
+            if near and (proven := check(adapter, near, search.tol)).certificate.ok:
                 checked, w_part, status = proven, math.inf, f"{status}, constant"
         build = partial(solution_of, adapter, checked)
         finished = search.offer(solver, status, checked.certificate, build, w_part)
@@ -194,8 +200,6 @@ class MarginSolve:
         problem, certificate = self.problem, checked.certificate
         if not (problem.ridge or problem.l1) or math.isnan(certificate.objective):
             return False
-        if certificate.is_zero:
-            return True
         excess = absolute(certificate, certificate.gap + certificate.rounding)
         if w_part > max(0.1 * abs(certificate.objective), 100 * excess):
             return False

@@ -74,6 +74,12 @@ class Features(ABC):
     def squared_norm(self, w: Array) -> float:
         """‖w‖², in feature space."""
 
+    def norm(self, w: Array) -> float:
+        """‖w‖, or where K's rounding hides it, the least that |wᵀφ| ≤ ‖w‖‖φ‖ allows."""
+        if (squared := self.squared_norm(w)) > 0 or not self.diagonal.any():
+            return float(squared**0.5)
+        return float(np.abs(self.product(w)).max() / self.diagonal.max() ** 0.5)
+
     @abstractmethod
     def rounding(self, w: Array) -> Array:
         """An estimate of the float64 error in each entry of Φw."""

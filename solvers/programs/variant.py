@@ -110,7 +110,7 @@ def _of_dual(program: ModelProgram, found: ProgramSolution) -> Solution:
         shrinking = found.values["lambda"] if model.penalty.l1 else 0.0
         w = (combination + shrinking) / model.penalty.ridge
     b = own.get("balance", 0.0)
-    f, norm = features.values(w)[:n] + b, features.squared_norm(w) ** 0.5
+    f, norm = features.values(w)[:n] + b, features.norm(w)
     parts = _described(program, found, Answer(w, answer.beta, {"b": b}), f, norm, False)
     parts["multipliers"] = {**found.multipliers, **answer.multipliers}
     return VariantSolution(**parts)

@@ -145,7 +145,8 @@ class Checker:
             # Where a slack would mend a violation, that is its price, whatever the multiplier.
             slope, bend = (_by_entry(c.get(constraint.id, 0.0), excess) for c in self._slack_costs)
             mending, unsure = np.maximum(price, slope), np.clip(excess + error, 0, error)
-            violations += float(_cost(mending, np.maximum(excess, 0)).sum())
+            breach = np.maximum(excess, 0)
+            violations += float(_cost(mending + _cost(bend, breach), breach).sum())
             rounding += float(_cost(mending + bend * unsure, unsure).sum())
         return _Measurement(self._sense * value, rounding, violations, outside, slackness)
 

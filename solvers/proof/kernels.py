@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from formulations.errors import InputError
+from formulations.kernels.base import FeatureMap
 from formulations.kernels.span import orthonormal
 from formulations.program.function import KernelMatrix, factor_product, kernel_matrix_of
 from formulations.program.program import Program
@@ -136,13 +137,14 @@ class KernelProducts:
             K, w = f.kernel_matrix, known[id(f.w)].value
             beta = pairs[id(f.w)][1] if id(f.w) in pairs else np.zeros((K.n, *w.shape[1:]))
             multipliers[name] = beta
-            if K.factor is None:
-                coefficients[name] = w
-                continue
-            c = coefficients[name] = by_column(_coefficients, K, w, beta)
+            c = coefficients[name] = by_column(_coefficients, K, w, beta) if K.factor else w
+            if isinstance(K.kernel, FeatureMap) and K.kernel.feature_errors is None:
+                continue  # Φ is the data itself
             parts = features_of(K).product, features_of(K).rounding
             values = Measured(*(np.apply_along_axis(part, 0, c) for part in parts))
             products |= {id(p.node): values for p in self._products if p.node.args[1] is f.w}
+            if K.factor is None:
+                continue
             # The penalty was charged on ‖w‖², and the function's own is cᵀKc.
             mismatch = abs(np.sum(c * values.value) - np.sum(w * w)) + np.sum(abs(c) * values.error)
             pull = ratio(np.linalg.norm(K.matrix.T @ beta), np.array(np.linalg.norm(w)))

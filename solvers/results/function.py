@@ -35,12 +35,12 @@ class FittedFunction(Predictor):
         predictor = Predictor.over(K.kernel, K.data, K.extra_points, coefficients, b)
         values = np.apply_along_axis(lambda w: features_of(K).product(w.copy()), 0, coefficients)
         beta = coefficients if K.factor else by_column(_over_rows, K, coefficients, multipliers)
-        squared = np.sum(coefficients * (values if K.factor else coefficients))
+        norms = np.apply_along_axis(lambda w: features_of(K).norm(w.copy()), 0, coefficients)
         return cls(
             **{part.name: getattr(predictor, part.name) for part in fields(predictor)},
             beta=beta if np.isfinite(beta).all() else None,
             values=values + b,
-            norm=float(max(squared, 0.0) ** 0.5),
+            norm=float(np.linalg.norm(norms)),
         )
 
     @property
