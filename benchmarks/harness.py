@@ -9,7 +9,7 @@ import resource
 import signal
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import geometric_mean
 from time import perf_counter
@@ -135,10 +135,13 @@ def measure(side: Side, timer: Timer = WALL, judge: Callable[[Any], float] = flo
 
 
 def first_within(sides: Iterable[Side], judge: Callable[[Any], float]) -> Side:
-    """Of one peer at ever tighter tolerances, the first that is as exact as we are, or the last."""
+    """Of one peer at ever tighter tolerances, the first that is as exact as we are.
+
+    Failing that, it is the last, or the first to take a third of its cap.
+    """
     for side in sides:
-        once = Side(side.work, side.answer, side.warm_up, side.cap, enough=0)
-        if not measure(once, judge=judge).quality > EQUAL_GAP:
+        result = measure(replace(side, enough=0), judge=judge)
+        if not result.quality > EQUAL_GAP or result.seconds > side.cap / 3:
             break
     return side
 
@@ -166,7 +169,7 @@ def report(cases: Iterable[Case], timer: Timer) -> None:
         for name, ratio in peers.items():
             ratios.setdefault(name, []).append(ratio)
         cells = [results[name].text(case.quality) if name in results else "" for name in names]
-        print_row([case.name, *cells, f"{min(peers.values()):.2f}" if peers else "no peer"])
-    means = [f"{geometric_mean(r):.1f} against {name}" for name, r in ratios.items() if min(r) > 0]
+        print_row([case.name, *cells, f"{min(peers.values()):.3g}" if peers else "no peer"])
+    means = [f"{geometric_mean(r):.3g} against {name}" for name, r in ratios.items() if min(r) > 0]
     if means:
         print(f"\nGeometric mean: {'; '.join(means if len(names) > 2 else means[:1])}.")

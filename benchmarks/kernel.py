@@ -37,7 +37,7 @@ def _problems(source: Source, most_rows: int) -> Iterator[tuple[str, str, Any, A
 
 
 def fit(source: Source) -> Iterator[Case]:
-    for name, kind, X, y, C, gamma in _problems(source, 16_000):
+    for name, kind, X, y, C, gamma in _problems(source, 14_000):
         model = mk.SoftMargin if kind == "SVC" else mk.EpsilonSVR
         build = partial(model, X, y, C, kernel=mk.RBF(gamma))
         peers = sides.libsvm_likes(kind, C=C, gamma=gamma)
@@ -56,7 +56,7 @@ def _predicting(estimator: Any, X: Any, y: Any, rows: slice = slice(None)) -> Si
 
 def predict(source: Source) -> Iterator[Case]:
     """Each side predicts the rows that it was fitted to."""
-    for name, kind, X, y, C, gamma in _problems(source, 6_000):
+    for name, kind, X, y, C, gamma in _problems(source, 5_000):
         tools = _estimators(kind, C=C, gamma=gamma)
         yield Case(described(name, X), {t: _predicting(each, X, y) for t, each in tools.items()})
 
@@ -93,7 +93,7 @@ def one_row(source: Source) -> Iterator[Case]:
 def tune(source: Source) -> Iterator[Case]:
     if data := source.two_classes("satimage.scale", 3_000):
         yield _grid("satimage.scale", *data)
-    yield _grid("generated", *source.generate(waves, 2_500, 15))
+    yield _grid("generated", *source.generate(waves, 2_000, 15))
 
 
 def _grid(name: str, X: Any, y: Any) -> Case:

@@ -13,7 +13,7 @@ from benchmarks.data import Source, described, documents, planes, waves
 from benchmarks.harness import OURS, Case
 
 NEAR = 1e-2  # how close to the optimum the peer must come
-CAP, PEER_CAP = 15.0, 4.0  # seconds
+CAP, PEER_CAP = 10.0, 3.0  # seconds
 
 
 def hinge(source: Source) -> Iterator[Case]:
@@ -30,5 +30,5 @@ def hinge(source: Source) -> Iterator[Case]:
                 OURS: sides.ours(build, cap=CAP),
                 "scikit-learn": sides.fitting(peer, X, y, PEER_CAP),
             }
-            judge = sides.excess(build, NEAR / 100) if linear else sides.judge(build)
+            judge = sides.excess(build, tol=1e-6) if linear else sides.judge(build)
             yield Case(f"{described(kernel, X)}, C {C:,.0f}", runs, judge, NEAR)

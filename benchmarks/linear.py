@@ -16,7 +16,7 @@ from benchmarks.harness import EQUAL_GAP, OURS, Case, first_within
 
 NEAR = 1e-4  # how close to the optimum a peer at its default tolerance must come
 CAP = 3.0  # seconds for a peer's fit
-TOLERANCES = [10.0**-k for k in range(1, 10)]
+TOLERANCES = [10.0**-k for k in range(2, 10)]
 L1_STRENGTH = 100  # C, over the C at which the first weight leaves 0
 
 

@@ -17,6 +17,7 @@ import marginkit as mk
 from benchmarks.harness import Side
 
 CACHE_MEGABYTES = 2000
+REFERENCE_SECONDS = 10
 
 
 def ours(build: Callable[[], Any], solver: str = "auto", cap: float = 60.0) -> Side:
@@ -30,11 +31,17 @@ def judge(build: Callable[[], Any]) -> Callable[[Any], float]:
 
 def excess(build: Callable[[], Any], tol: float = 1e-8) -> Callable[[Any], float]:
     """How far a primal answer's objective is above the optimum."""
-    best = cache(lambda: mk.solve(build(), tol=tol))
+
+    @cache
+    def best() -> Any:
+        try:
+            return mk.solve(build(), tol=tol, time_limit=REFERENCE_SECONDS)
+        except mk.NotCertifiedError as error:
+            return error.solution  # its objective is higher, which can only flatter a peer
 
     def gap(answer: Any) -> float:
         objective = mk.check_kkt(build(), beta=best().beta, **answer).objective
-        return float(1 - best().certificate.bound / objective)
+        return max(float(1 - best().objective / objective), 0.0)
 
     return gap
 
