@@ -56,6 +56,11 @@ $(ENVS)/lowest/.made: BASE = $(OLDEST_PYTHON)
 	$(BIN)/python $(INSTALL) --editable ".[ecos]" 2>/dev/null || echo "ECOS is optional, and did not install."
 	touch $@
 
-.venv/.test .venv/.lab .venv/.bench: .venv/.%: .venv/.package
+.venv/.test: .venv/.package
+	$(BIN)/python -m pip install --quiet --group test
+	$(BIN)/python -m pip install --quiet --group libsvm || echo "LIBSVM needs a compiler. Its tests will skip."
+	touch $@
+
+.venv/.lab .venv/.bench: .venv/.%: .venv/.package
 	$(BIN)/python -m pip install --quiet --group $*
 	touch $@
