@@ -42,15 +42,27 @@ def addition(entries: Entries, node: Any, index: Index) -> Formula:
     parts, formulas = list(node.args), []
     while parts:
         part = parts.pop(0)
-        function = kernels.function_in(part) if part.shape == node.shape else None
-        if function and (found := kernels.intercept_among(function, parts)) is not None:
+        is_negated, term = _signed(part)
+        function = kernels.function_in(term) if part.shape == node.shape else None
+        alike = []
+        if function:
+            alike = [other if sign == is_negated else part for sign, other in map(_signed, parts)]
+        if function and (found := kernels.intercept_among(function, alike)) is not None:
             del parts[found]
-            formulas.append(kernels.value(entries, function, index))
+            value = kernels.value(entries, function, index)
+            formulas.append(-value if is_negated else value)
         else:
             formulas.append(_broadcast(entries, part, node, index))
     if any(colons(formula) not in (colons(), colons(*index)) for formula in formulas):
         raise NeedsIndicesError
     return total(formulas)
+
+
+def _signed(part: Any) -> tuple[bool, Any]:
+    """Whether it has a minus sign, which a scalar keeps inside its broadcast; and the rest."""
+    if kernels.kind(part) == "Promote" and kernels.kind(part.args[0]) == "NegExpression":
+        return True, part.copy(part.args[0].args)
+    return (True, part.args[0]) if kernels.kind(part) == "NegExpression" else (False, part)
 
 
 def negation(entries: Entries, node: Any, index: Index) -> Formula:

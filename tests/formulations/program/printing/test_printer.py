@@ -168,3 +168,8 @@ def test_nested_norms_are_not_written_out_again_at_each_level(monkeypatch):
     monkeypatch.setattr(Entries, "at", lambda *given: calls.append(0) or original(*given))
     assert formulas(program_of(nested))[0].count("√") == 14
     assert len(calls) < 5000
+
+
+def test_a_negated_function_keeps_its_name():
+    steps = mk.derive(mk.EpsilonSVR([0, 1, 2], [1, 2, 4], kernel="rbf"))
+    assert "α̂ᵢ (yᵢ − f(xᵢ) − ε − ξ̂ᵢ)" in repr(steps)
