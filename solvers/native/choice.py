@@ -199,7 +199,7 @@ def _descent_is_slow(problem: Problem, progress: Progress) -> bool:
         return progress.gap > 0.1**progress.rounds
     # At a large C the gap stays near 1 until the violation is tiny, so that counts too.
     left = min(progress.gap, max(progress.violation / problem.unit, 1e-6 * progress.gap))
-    return progress.rounds > 3 and left > 0.7**progress.rounds
+    return progress.rounds > 3 and left > 0.8**progress.rounds
 
 
 def _second_order(
@@ -223,17 +223,24 @@ def _second_order(
         with suppress(newton.OverBudgetError):
             yield from _by_newton(problem, start, search, memory, budget=budget)
             return
-    earlier = search.clock.steps
+    features, earlier = problem.rows.features, search.clock.steps
+    if problem.ridge and features.n < features.size:  # every step would form the same K
+        stand_in = problem.with_features(features.implicit().stored(memory))
     near, gap = interior.approach(stand_in, search.tol / 10, search.clock, memory)
     note = f"interior point, {search.clock.steps - earlier} steps; "
-    if gap <= USEFUL_GAP:
-        start = near if stand_in is problem else near._replace(w=near.beta / problem.ridge)
-    yield from _by_newton(problem, start, search, memory, note)
+    if gap <= USEFUL_GAP or search.clock.expired:
+        if stand_in is not problem:
+            near = near._replace(w=features.combine(near.beta) / problem.ridge)
+        yield from _by_newton(problem, near, search, memory, note)
+    yield from _by_newton(problem, start, search, memory)  # near rounding, its path may end better
 
 
 def _suits_interior_point(problem: Problem) -> bool:
-    """Without kinks, Newton's method needs few steps at any C."""
-    if not isinstance(problem.rows, Rows):
+    """Without kinks, Newton's method needs few steps at any C.
+
+    A ν classifier has no C, and its optimum may be w = 0, where no relative gap can close.
+    """
+    if not isinstance(problem.rows, Rows) or problem.has_free_margin:
         return False
     return bool(problem.rows.terms.kinked.any()) and not problem.rows.terms.has_entropy
 

@@ -40,7 +40,8 @@ def approach(problem: Problem, aim: float, clock: Clock, memory: float) -> tuple
             best, least = point, gap
         clock.show_gap(gap, aim)
         stuck = len(products) > PATIENCE and not products[-1] < 0.8 * products[-1 - PATIENCE]
-        if not gap > aim or stuck or clock.expired:
+        at_rounding = products[-1] < 1e-20 * products[0]
+        if not gap > aim or stuck or at_rounding or clock.expired:
             break
         try:
             point = _stepped(problem, systems, barrier, point, u)

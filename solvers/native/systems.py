@@ -121,12 +121,18 @@ class OverFeatures:
         self.rows, self.rate = rows, rate
         gram, cross, corner = total(_normal_sums, rows, rate)
         d, m = len(gram), len(corner)
-        H = np.empty((d + m, d + m))
-        H[:d, :d], H[d:, :d], H[:d, d:], H[d:, d:] = gram, cross, cross.T, corner
-        diagonal = H.reshape(-1)[:: d + m + 1]
-        diagonal[:d] += systems.ridge or floor * total(_mean_squares, rows)
-        diagonal[d:] += np.where(diagonal[d:] > 0, floor * (not systems.ridge), systems.idle_rate)
-        self.factor = _factor(H.copy, systems.clock)
+        ridge = systems.ridge or floor * total(_mean_squares, rows)
+
+        def matrix() -> Array:
+            H = np.empty((d + m, d + m))
+            H[:d, :d], H[d:, :d], H[:d, d:], H[d:, d:] = gram, cross, cross.T, corner
+            diagonal = H.reshape(-1)[:: d + m + 1]
+            diagonal[:d] += ridge
+            held = diagonal[d:] > 0
+            diagonal[d:] += np.where(held, floor * (not systems.ridge), systems.idle_rate)
+            return H
+
+        self.factor = _factor(matrix, systems.clock)
 
     def solve(self, g_w: Array, g_b: Array, r: Array | None = None) -> Step:
         if r is not None:

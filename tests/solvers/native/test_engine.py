@@ -237,3 +237,10 @@ def test_least_squares_takes_one_step():
 def test_a_narrow_huber_loss_is_smoothed_as_a_kink_is():
     X, _, t = planes(1200, 30)
     assert native(mk.Regression(X, t, loss=mk.Huber(1e-5), C=1e4), max_iter=60).certificate.ok
+
+
+@pytest.mark.parametrize("d", [3, 40], ids=["computed again", "stored"])
+def test_shrinking_with_cheap_and_dear_kernel_entries(d):
+    X, y, _ = planes(3100, d)
+    solution = native(mk.SoftMargin(X, y, 10, kernel=mk.RBF(2 / d)))
+    assert_optimal(solution, rbf_kernel(X, gamma=2 / d), y, 10)

@@ -81,3 +81,10 @@ def test_the_limit_on_steps_holds(monkeypatch):
     with pytest.raises(mk.NotCertifiedError, match="ran out") as raised:
         mk.solve(mk.SoftMargin(*planes(200, 3)[:2]), mk.Native(max_iter=3))
     assert raised.value.attempts[-1].steps == 3
+
+
+def test_wide_rows_go_through_their_kernel_matrix(monkeypatch):
+    model = mk.SoftMargin(*planes(40, 90)[:2], 100)
+    expected, gaps = mk.solve(model, "native"), start_from_it(monkeypatch)
+    assert mk.solve(model, "native").w == pytest.approx(expected.w, abs=1e-6)
+    assert gaps[0] <= 1e-7
