@@ -26,7 +26,16 @@ def stack(parts: Sequence[Matrix]) -> Matrix:
     entries = sum(part.shape[0] for part in parts) * parts[0].shape[1]
     if is_dense(parts[0]) and entries <= 4 * max(sum(p.size for p in parts), ENTRIES_PER_SLAB):
         return np.vstack([dense(part) for part in parts])
-    return sp.vstack([sp.csr_array(part) for part in parts], format="csr")
+    return sp.vstack([_by_rows(part) for part in parts], format="csr")
+
+
+def _by_rows(X: Matrix) -> Matrix:
+    """`sp.csr_array(X)`, without its slow search for the entries if none of them is 0."""
+    if not (is_dense(X) and X.size < 2**31 and X.all()):
+        return sp.csr_array(X)
+    n, d = X.shape
+    columns, starts = np.tile(np.arange(d, dtype=np.int32), n), d * np.arange(n + 1, dtype=np.int32)
+    return sp.csr_array((X.ravel(), columns, starts), X.shape)
 
 
 def slabs(n: int, width: int, fewest_rows: int = 1) -> Iterator[slice]:

@@ -23,6 +23,7 @@ from solvers.linalg.compiler import compiled, inlined
 SWEEPS = 12  # in one turn of coordinate descent
 MOST_STEPS, MOST_IN_A_ROW = 8, 4  # of Newton's
 MOST_CONJUGATE_STEPS = 100
+CHEAP_PASSES = 5  # over sparse columns: an H that costs fewer is formed at once
 MOST_STORED, MOST_STORED_DENSE = 1_000, 4_000  # columns for which H is formed
 
 
@@ -114,7 +115,7 @@ def minimise(
     """w + δ, with no violation above `aim` if a few turns do that; and the Newton steps taken."""
     w, pull, (k, n), steps = w.copy(), pull.copy(), columns.shape, 0
     storing = columns.size**2 / n + 4 * k**2  # entries touched, if H is formed from sparse columns
-    dear = not matrices.is_dense(columns) and storing > SWEEPS * columns.size
+    dear = not matrices.is_dense(columns) and storing > CHEAP_PASSES * columns.size
     if dear and ByColumns(columns, rate, extra).sweep(w, pull, limits, aim):
         return w, steps
     H = hessian(columns, rate, extra)

@@ -56,7 +56,8 @@ class Columns(NamedTuple):
         matrix = np.ascontiguousarray(matrix) if matrices.is_dense(matrix) else matrix.tocsr()
         matrix = matrices.stack([matrix, A]) if len(A) else matrix
         rate = np.where(terms.quadratic > 0, 1 / terms.quadratic, np.abs(terms.entropy))
-        curvature = matrices.squares_times(matrix, rate * (terms.lower < terms.upper))
+        rate *= terms.lower < terms.upper
+        curvature = np.r_[matrices.combine_squares(features.matrix, rate), A @ rate]
         unbounded = np.full(len(A), np.inf)
         penalised = np.r_[np.ones(features.size), np.zeros(len(A))]
         return cls(
@@ -86,9 +87,10 @@ def answers(
         w, b = np.clip(start.w, form.lower, form.upper), start.b
     state = _state_at(form, np.r_[w, b], form.rows.values(w, b))
     l1 = math.inf if start is None and n < TALL * d else problem.l1
-    aim, previous, damping, stalled = tol / 10, math.inf, LEAST_DAMPING, False
+    aim, previous, damping, stalled = tol / 2, math.inf, LEAST_DAMPING, False
     for steps in range(MOST_STEPS + 1):
-        w, b, v = state.w[:d], state.w[d:], matrices.times(columns.matrix, state.beta)
+        w, b = state.w[:d], state.w[d:]
+        v = np.concatenate([form.rows.features.combine(state.beta), form.rows.A @ state.beta])
         violations = form.violations(w, v[:d], problem.l1)
         gap = form.gap_of_features(w, state.beta, violations, state.loss)
         gap /= problem.scale(form.penalty(w) + state.loss)
@@ -110,7 +112,8 @@ def answers(
             violations = form.violations(w, v[:d], l1)
         chosen = np.r_[_working_set(w, violations, columns.curvature[:d]), d : len(v)]
         worst = max(violations.max(), np.abs(v[d:]).max(initial=0))
-        precision = worst * np.clip(min(gap, worst / l1), 1e-4, 0.1)
+        # Solve the lasso more exactly as the gap falls, but not beyond what the aim needs.
+        precision = worst * min(max(min(gap, worst / l1), aim / gap / 10, 1e-4), 0.1)
         part = columns.take(chosen)
         ridge, here = problem.ridge * part.penalised, state.w[chosen]
         limits = lasso.Limits(l1 * part.penalised, part.lower, part.upper)

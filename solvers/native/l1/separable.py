@@ -50,7 +50,7 @@ class Separable:
             places = limits.indptr[single]
             rows, columns, entries = first + single, limits.indices[places], limits.data[places]
         kept = np.delete(np.arange(last), rows)
-        X = features.matrix[kept] if len(rows) else features.matrix[:last]
+        X = features.matrix[kept] if len(rows) else _first_rows(features.matrix, last)
         own = Rows(Explicit(in_fastest_form(X)), terms.take(kept), A[:, kept])
 
         lower, upper = np.full(problem.size, -np.inf), np.full(problem.size, np.inf)
@@ -115,6 +115,14 @@ def highest(scores: Array, count: int) -> Array:
     if len(chosen) > count:
         chosen = np.sort(chosen[np.argpartition(scores[chosen], -count)[-count:]])
     return chosen
+
+
+def _first_rows(X: Matrix, count: int) -> Matrix:
+    """X[:count], which SciPy would copy."""
+    if matrices.is_dense(X):
+        return X[:count]
+    entries, shape = slice(X.indptr[count]), (count, X.shape[1])
+    return sp.csr_array((X.data[entries], X.indices[entries], X.indptr[: count + 1]), shape)
 
 
 def _ends(problem: Problem, rows: Array, entries: Array) -> Array:
