@@ -35,6 +35,16 @@ class Limits(NamedTuple):
     upper: Array
 
 
+class Lasso(NamedTuple):
+    """`columns` is Zᵀ, and `rate` the diagonal of D."""
+
+    columns: Matrix
+    rate: Array
+    extra: Array
+    pull: Array
+    limits: Limits
+
+
 class Hessian(ABC):
     @abstractmethod
     def times(self, step: Array) -> Array:
@@ -102,17 +112,9 @@ def hessian(columns: Matrix, rate: Array, extra: Array) -> Hessian:
     return ByColumns(matrices.compressed(columns), rate, extra)
 
 
-def minimise(
-    columns: Matrix,
-    rate: Array,
-    extra: Array,
-    w: Array,
-    pull: Array,
-    limits: Limits,
-    aim: float,
-    clock: Clock,
-) -> tuple[Array, int]:
+def minimise(lasso: Lasso, w: Array, aim: float, clock: Clock) -> tuple[Array, int]:
     """w + δ, with no violation above `aim` if a few turns do that; and the Newton steps taken."""
+    columns, rate, extra, pull, limits = lasso
     w, pull, (k, n), steps = w.copy(), pull.copy(), columns.shape, 0
     storing = columns.size**2 / n + 4 * k**2  # entries touched, if H is formed from sparse columns
     dear = not matrices.is_dense(columns) and storing > CHEAP_PASSES * columns.size

@@ -114,12 +114,9 @@ def answers(
         worst = max(violations.max(), np.abs(v[d:]).max(initial=0))
         # Solve the lasso more exactly as the gap falls, but not beyond what the aim needs.
         precision = worst * min(max(min(gap, worst / l1), aim / gap / 10, 1e-4), 0.1)
-        part = columns.take(chosen)
-        ridge, here = problem.ridge * part.penalised, state.w[chosen]
-        limits = lasso.Limits(l1 * part.penalised, part.lower, part.upper)
-        extra, pull = ridge + damping * part.curvature + 1e-300, v[chosen] - ridge * here
+        part, here = columns.take(chosen), state.w[chosen]
         there, effort = lasso.minimise(
-            part.matrix, state.rate, extra, here, pull, limits, precision, clock
+            _model(form, state, part, here, v[chosen], l1, damping), here, precision, clock
         )
         state, length = _search(form, state, part, chosen, there, l1)
         patience -= effort
@@ -140,6 +137,16 @@ def _working_set(w: Array, violations: Array, curvature: Array) -> Array:
     scores = np.where(used, np.inf, violations[candidates] ** 2 / curvature[candidates])
     count = int(np.count_nonzero(used))
     return np.asarray(candidates[highest(scores, count + max(count, FEWEST_ADDED))])
+
+
+def _model(
+    form: Separable, state: State, part: Columns, here: Array, v: Array, l1: float, damping: float
+) -> lasso.Lasso:
+    """The objective on these columns, with the loss replaced by its quadratic model."""
+    ridge = form.problem.ridge * part.penalised
+    extra = ridge + damping * part.curvature + 1e-300  # an empty column has no curvature
+    limits = lasso.Limits(l1 * part.penalised, part.lower, part.upper)
+    return lasso.Lasso(part.matrix, state.rate, extra, v - ridge * here, limits)
 
 
 def _search(
