@@ -39,8 +39,8 @@ def check(adapter: Adapter, point: Point, tol: float) -> Checked:
 def solution_of(adapter: Adapter, checked: Checked) -> MarginSolution:
     model, problem, (certificate, point, u) = adapter.model, adapter.problem, checked
     answer, f = adapter.answer(point), adapter.f(u, point.b)
-    features = problem.rows.features
-    w_norm = features.norm(point.w) if problem.has_kernel else float(np.linalg.norm(point.w))
+    norm = problem.rows.features.norm if problem.has_kernel else np.linalg.norm
+    w_norm = float(norm(point.w))
     on_kink = adapter.by_row(view(_on_kink, problem.featureless, point.beta))
     tolerance = 0.0
     if model.task == "unlabelled":

@@ -38,7 +38,7 @@ def test_a_shadow_price_is_the_objectives_slope_in_its_bound(name, form):
         solve_as(mk.SoftMargin(X, y, kernel=kernel, constraints=[constraint(t)]), form)
         for t in (-1e-4, 0, 1e-4)
     )
-    (prices,) = solution.multipliers.values()
+    prices = solution.multipliers[constraint(0).name]
     assert np.sign(prices.sum()) == sign
     assert prices.sum() == pytest.approx((high.objective - low.objective) / 2e-4, rel=1e-3)
     assert mk.check_representer(solution).ok
