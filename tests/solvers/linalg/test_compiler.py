@@ -83,7 +83,8 @@ def test_the_stamp_covers_all_that_compiled_code_reads():
             for function in filter(is_jitted, vars(importlib.import_module(found.name)).values()):
                 code, names = function.py_func.__code__, function.py_func.__globals__
                 assert f"def {code.co_name}(" in stamped
-                for name in filter(str.isupper, names.keys() & code.co_names):
+                read = names.keys() & code.co_names
+                for name in filter(str.isupper, read - {"EPS"}):  # float64's own cannot change
                     assert re.search(rf"^[\w, ]*\b{name}\b[\w, ]*= ", stamped, re.MULTILINE), name
                     seen += 1
     assert seen
