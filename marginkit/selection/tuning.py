@@ -31,7 +31,7 @@ from solvers.linalg.embedding import features_of
 from solvers.linalg.gram import Gram
 from solvers.linalg.kernels import gram_of
 from solvers.linalg.stored import Stored
-from solvers.linalg.threads import distributed_map, on_cluster, using_threads
+from solvers.linalg.threads import distributed_map, on_cluster, thread_count, using_threads
 from solvers.native.engine import DEFAULT_MEMORY
 from solvers.results.solution import MarginSolution
 from solvers.solve import as_solver, solve
@@ -138,6 +138,7 @@ def _sharing_kernels(
     distances = None
     if room > 1 and len(kernels) > 2 and isinstance(first.kernel, RBF) and X.size > 200 * n:
         distances, room = _squared_distances(X), room - 1
+    room = min(room, thread_count())  # more would keep no more threads busy
     models = chain([first], (at(model, kernel) for kernel in kernels[1:]))
     while batch := list(islice(models, room or None)):
         yield [(each, _stored(each, distances, entry > 8) if room else None) for each in batch]
