@@ -39,7 +39,7 @@ class State(NamedTuple):
 @compiled_in_order
 def most_steps(n: int) -> int:
     """On n rows, before a problem is left to the other methods. Starting those has a cost too."""
-    return 60 * n + 2_000_000 // n
+    return 60 * n + 2_000_000 // (n + 100)
 
 
 def improve(gram: Stored, state: State, unit: float, aim: float, clock: Clock) -> None:
@@ -47,6 +47,8 @@ def improve(gram: Stored, state: State, unit: float, aim: float, clock: Clock) -
     group, k = np.full(state.beta.shape[1], state.b.shape[1] - 1), 0
     while k < len(state.beta) and not clock.expired:
         k, wanted = _improve(gram.store, state, group, 1e-12 * unit, aim, k)
+        if 2 * np.count_nonzero(state.steps >= most_steps(len(group))) > max(k, 2):
+            return  # most problems so far were too hard, so the rest will be
         gram.slots(wanted)
 
 

@@ -93,3 +93,13 @@ def test_many_classes_cost_no_object_for_each_pair(monkeypatch):
     assert (fitted.solutions_.alone, len(fitted.solutions_)) == ({}, 780)
     assert len(built) <= 3
     assert [s.classes.tolist() for s in fitted.solutions_[-2:]] == [[37, 39], [38, 39]]
+
+
+def test_a_batch_gives_up_once_most_of_its_pairs_are_too_hard(monkeypatch):
+    found, solve = [], batches.solve_apart
+    monkeypatch.setattr(batches, "solve_apart", lambda *a: found.append(solve(*a)) or found[-1])
+    rows, y = np.random.default_rng(2).normal(size=(600, 3)), np.arange(600) % 6
+    monkeypatch.setattr(batches, "GROUP_ROWS", 600)
+    monkeypatch.setattr(batches, "_largest_class", lambda *_: 600)
+    assert SVC(kernel="linear", C=1e4).fit(rows + y[:, None] / 4, y).certificate_.ok
+    assert found[0].steps[0] > 0 == found[0].steps[-1]
