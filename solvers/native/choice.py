@@ -226,7 +226,9 @@ def _second_order(
     features, earlier = problem.rows.features, search.clock.steps
     if problem.ridge and features.n < features.size:  # every step would form the same K
         stand_in = problem.with_features(features.implicit().stored(memory))
-    near, gap = interior.approach(stand_in, search.tol / 10, search.clock, memory)
+    # If a certified answer was not sharp enough, five more digits are cheapest here.
+    aim = search.tol * (1e-6 if search.certified else 0.1)
+    near, gap = interior.approach(stand_in, aim, search.clock, memory)
     note = f"interior point, {search.clock.steps - earlier} steps; "
     if gap <= USEFUL_GAP or search.clock.expired:
         if stand_in is not problem:
