@@ -76,7 +76,7 @@ class MarginSolve:
                 return self._result(other_way)
         elif isinstance(solver, Native):
             raise InputError(
-                "solver: with no L2 penalty, the native engine needs explicit features, at most "
+                "solver: with no penalty, the native engine needs explicit features, at most "
                 f'{MOST_FEATURES:,} of them. Use solver="auto".'
             )
         program = model.primal() if model.has_explicit_features else model.dual()
