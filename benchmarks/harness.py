@@ -100,7 +100,8 @@ def _run(side: Side, timer: Timer, pipe: Any) -> None:
     try:
         side.warm_up()
         before, times, megabytes = _reset_peak(), list[float](), 0.0
-        while not times or sum(times) < side.enough:
+        # A first run may load compiled code, so only a long one stands alone.
+        while sum(times) < (side.enough if len(times) > 1 else 2.0):
             result = None  # so that two are never alive at once
             signal.setitimer(timer.alarm, side.cap)
             start = timer.read()
