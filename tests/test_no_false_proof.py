@@ -16,6 +16,7 @@ def test_what_is_certified_is_true(seed):
 
 HARD_DRAWS = {
     "a cheap constraint beside b = 6e11": (7821, "model"),
+    "a hard margin's row whose rounding exceeds the margin": (29934, "model"),
     "a norm lost in a huge kernel": (8453, "model"),
     "a norm lost in six decimals": (8944, "model"),
     "a variant's norm lost in six decimals": (16333, "variant"),
@@ -32,6 +33,10 @@ HARD_DRAWS = {
 @pytest.mark.parametrize(("seed", "route"), HARD_DRAWS.values(), ids=HARD_DRAWS)
 def test_the_hard_draws_have_no_false_proof(seed, route):
     assert proofs.examine(seed, [route]).faults == []
+
+
+def test_six_decimals_count_on_a_matrix_of_1e8():
+    assert proofs.examine(29003, ["model", "variant"]).faults == []
 
 
 def test_few_draws_are_refused():

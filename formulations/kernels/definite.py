@@ -11,7 +11,7 @@ from scipy.linalg import eigh, lapack
 from formulations.errors import InputError
 from formulations.types import EPS, Array
 
-FLOAT64_ROUNDING = 32 * EPS
+FLOAT64_ROUNDING = 8 * EPS
 FLOAT64_NOISE = 1e-12  # kernels built from ‖a‖² + ‖b‖² − 2a·b lose a few digits in float64 too
 FEWEST_DIGITS, MOST_DIGITS = 3, 12  # with fewer, rounding could explain any eigenvalue
 SINGLE_EPS = float(np.finfo(np.float32).eps)

@@ -11,7 +11,7 @@ import numpy as np
 
 from formulations.types import Array
 from solvers.family.problem import Point, Problem, Rows
-from solvers.linalg.blocks import total, view
+from solvers.linalg.blocks import in_blocks, total, view
 from solvers.proof import feasible
 from solvers.proof.certificate import DUALITY_GAP, Certificate, Condition
 from solvers.proof.measurement import Measurement, RowState
@@ -93,7 +93,8 @@ def _certify(problem: Problem, point: Point, tol: float, naming: Naming) -> Chec
     off_balance, size = feasible.imbalance(problem, point.beta)
     off_range = total(_outside_range, rows, point.beta, problem.beta_unit)
     unbalanced = np.abs(off_balance).max(initial=0) / max(size, problem.beta_unit)
-    outside = _breaches(given) if given.tally.broken or problem.sections else Worst()
+    has_hard_rows = not in_blocks(problem.rows) and problem.rows.terms.hard.any()
+    outside = _breaches(given) if has_hard_rows else Worst()
     conditions = {
         "primal_feasibility": outside.condition(outside.largest, tol, naming),
         "dual_feasibility": off_range.condition(max(off_range.largest, unbalanced), tol, naming),
@@ -173,12 +174,11 @@ def _paying_rows(rows: Rows, state: RowState, length: float, most_noise: float) 
 def _breaches(given: Measurement) -> Worst:
     """Each hard row's breach beyond rounding, against a typical u or the largest that there is.
 
-    A constraint that binds may cost nothing in the gap, so here its rounding counts as a breach.
+    A row that may bind can cost nothing in the gap, so here its rounding counts as a breach.
     """
     problem, state, data = given.problem, given.state, given.problem.data_rows
     terms, beyond = problem.rows.terms, state.outside - state.noise
     may_bind = terms.hard & (np.abs(np.abs(state.u - terms.target) - terms.absolute) <= state.noise)
-    may_bind[data] = False
     largest = max(np.abs(state.u[data]).max(), np.abs(terms.target[data]).max())
     units = problem.row_units() * min(largest / problem.unit, 1.0)
     return Worst.of(np.where(may_bind, state.noise, beyond) / np.maximum(units, 1e-150))
