@@ -46,7 +46,7 @@ def improve(gram: Stored, state: State, unit: float, aim: float, clock: Clock) -
     """Take each feasible β to a relative gap of `aim`, or as far as it readily goes."""
     group, k = np.full(state.beta.shape[1], state.b.shape[1] - 1), 0
     while k < len(state.beta) and not clock.expired:
-        k, wanted = _improve(gram.store, state, group, 1e-12 * unit, aim, k)
+        k, wanted = _improve(gram.store, state, group, 1e-12 * unit, aim, SLACK, k)
         if 2 * np.count_nonzero(state.steps >= most_steps(len(group))) > max(k, 2):
             return  # most problems so far were too hard, so the rest will be
         gram.slots(wanted)
@@ -54,7 +54,7 @@ def improve(gram: Stored, state: State, unit: float, aim: float, clock: Clock) -
 
 @compiled_in_order
 def _improve(
-    store: Store, state: State, group: Array, floor: float, aim: float, k: int
+    store: Store, state: State, group: Array, floor: float, aim: float, slack: float, k: int
 ) -> tuple[int, Array]:
     """Go on from problem k. Gives the one to resume at, and the lines of K that it needs."""
     n, work = len(group), 0
@@ -64,7 +64,7 @@ def _improve(
         values, rising, falling, violation, _ = violations(table, group, u, beta, state.b[k], True)
         gap, loss = estimate_gap(table, values, beta)
         squared_norm = beta @ u
-        allowed = aim * min(squared_norm / 2 + loss, SLACK * squared_norm)
+        allowed = aim * min(squared_norm / 2 + loss, slack * squared_norm)
         left = most_steps(n) - done
         if not (gap > allowed and violation > floor and left > 0):
             k += 1
